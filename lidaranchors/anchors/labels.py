@@ -1,0 +1,32 @@
+"""Checks the boxes and classes of one frame against a config."""
+
+import numpy as np
+
+from ..aliases import Array, ArrayOrTensor
+from ..boxes.arrays import as_indices, as_rows, is_tensor
+from ..config.schema import Config
+
+
+def as_labels(config: Config, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> tuple[Array, Array]:
+    """Return float64 boxes with the columns that the config codes, and class indices."""
+    extra = config.coding.extra_columns
+    rows = as_rows(boxes, "boxes", 7 + (extra or 0), has_sizes=True)
+    if extra is not None and rows.shape[1] > 7 + extra:
+        rows = rows[:, : 7 + extra].copy()
+    if not is_tensor(classes):
+        classes = np.asarray(classes)
+        if classes.dtype.kind in "USOT" and classes.ndim == 1:
+            classes = _indices_of(config, classes.tolist())
+    return rows, as_indices(classes, "classes", len(rows), len(config.classes))
+
+
+def _indices_of(config: Config, given: list[object]) -> list[object]:
+    names = [name for name in set(given) if isinstance(name, str)]
+    known: dict[object, int] = dict(zip(names, config.class_indices(names), strict=True))
+    for row, name in enumerate(given):
+        if known.get(name) == -1:
+            raise ValueError(
+                f"classes, row {row}: {name!r} is not one of {', '.join(config.classes)}; "
+                "leave that box out, or list the name under a class's `labels`"
+            )
+    return [known.get(name, name) for name in given]

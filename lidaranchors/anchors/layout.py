@@ -1,0 +1,97 @@
+"""Where each anchor lies and which row it is, as the small tables that kernels read."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..aliases import Array
+from ..config.schema import AnchorSet, Config
+from ..kernels import lattice
+from ..kernels.threads import run_split
+
+
+class OutputMap(NamedTuple):
+    """One convolution map of the network: one head at one level."""
+
+    level: int
+    shape: tuple[int, int]  # (H, W)
+    cell_size: tuple[float, float]  # metres between anchors along x and y
+    anchors_per_cell: int
+    classes: tuple[int, ...]  # the class that each of its score columns stands for
+    first_row: int
+
+    @property
+    def rows(self) -> slice:
+        cells = self.shape[0] * self.shape[1]
+        return slice(self.first_row, self.first_row + cells * self.anchors_per_cell)
+
+
+class Layout:
+    def __init__(self, config: Config) -> None:
+        self.by_cell = config.row_order == "by_cell"
+        self.maps: list[OutputMap] = []
+        self.count = 0
+        self._config = config
+        self._kinds: list[tuple[float, ...]] = []
+        self._blocks: list[tuple[int, ...]] = []
+        self.kind_sets: list[int] = []  # for each kind, its place in `config.anchor_sets`
+
+        names, sets = config.class_names, config.anchor_sets
+        for head in config.head_classes:
+            members = [names.index(name) for name in head]
+            scored = tuple(members if config.heads else range(len(names)))
+            members += range(len(names), len(sets))
+            for level, stride in enumerate(config.stride):
+                present = [k for k in members if stride in (sets[k].strides or config.stride)]
+                self._add_map(level, {k: sets[k] for k in present}, scored)
+
+        self.kinds = np.array(self._kinds, lattice.KIND)
+        for field in ("z", "length", "width", "height", "yaw"):
+            self.kinds[field] = self.kinds[field].astype(np.float32)
+        self.blocks = np.array(self._blocks, lattice.BLOCK)
+
+    def _add_map(self, level: int, sets: dict[int, AnchorSet], scored: tuple[int, ...]) -> None:
+        config = self._config
+        priors = [(k, prior) for k, entry in sets.items() for prior in entry.priors()]
+        if not priors:
+            return
+        area, (rows, columns) = config.anchor_range or config.range, config.map_shapes[level]
+        x0, dx = _spacing(area.x, columns, config.placement)
+        y0, dy = _spacing(area.y, rows, config.placement)
+        scale = config.level_scales[level] if config.level_scales else 1.0
+        scope = config.matching.scope
+
+        self._blocks.append((self.count, len(self._kinds), len(priors), level))
+        self.maps.append(OutputMap(level, (rows, columns), (dx, dy), len(priors), scored, self.count))
+        for place, (k, prior) in enumerate(priors):
+            size = [scale * side for side in prior[:3]]
+            geometry = (x0, y0, dx, dy, prior.bottom_z + size[2] / 2, *size, prior.yaw)
+            thresholds = (sets[k].positive_iou, sets[k].negative_iou, sets[k].min_forced_iou)
+            offset, step = (place, len(priors)) if self.by_cell else (place * rows * columns, 1)
+            owner = k if scope == "own_class" and k < len(config.classes) else lattice.ANY_CLASS
+            places = (columns, rows, self.count + offset, step, 0 if scope == "pooled" else k, owner)
+            self._kinds.append((*geometry, *thresholds, *places))
+            self.kind_sets.append(k)
+        self.count += len(priors) * rows * columns
+
+    def anchors_at(self, rows: Array) -> Array:
+        return lattice.anchors_at(rows, self.kinds, self.blocks)
+
+    def all_anchors(self) -> Array:
+        out = np.empty(self.count * 7, np.float32)
+        for _, first, count, _ in self._blocks:
+            kinds = self.kinds[first : first + count]
+            for run in [kinds] if self.by_cell else kinds[:, None]:
+                rows, columns = int(run["rows"][0]), int(run["columns"][0])
+                run_split(lattice.lay_anchors, rows, 1.5 * rows * columns * len(run), run, out)
+        out.flags.writeable = False
+        return out.reshape(-1, 7)
+
+
+def _spacing(span: tuple[float, float], count: int, placement: str) -> tuple[float, float]:
+    """Return the first anchor's position along an axis, and the step to the next."""
+    low, high = span
+    if placement == "edge_to_edge":
+        return low, (high - low) / max(count - 1, 1)
+    step = (high - low) / count
+    return low + (step / 2 if placement == "centres" else 0.0), step

@@ -1,0 +1,48 @@
+"""Matches one frame's boxes with a layout's anchors, under a config's rules."""
+
+import numpy as np
+
+from ..aliases import Array
+from ..config.schema import Matching
+from ..kernels import matching
+from ..kernels.matching import Matches
+from ..kernels.pairs import Pairs, find_pairs
+from ..kernels.shapes import BEV, VOLUME, to_shapes
+from .orphans import adopt_orphans
+
+_RULES = {
+    "own_anchor": matching.OWN_ANCHOR,
+    "best_box": matching.BEST_BOX,
+    "last_box": matching.LAST_BOX,
+    "none": matching.NOT_FORCED,
+}
+
+
+class Matcher:
+    def __init__(self, kinds: Array, rules: Matching) -> None:
+        self._rules = rules
+        self.rule = _RULES[rules.forced]
+        self.kinds = kinds[np.argsort(kinds["group"], kind="stable")]
+        fields = ("x0", "y0", "z", "length", "width", "height", "yaw")
+        self.anchors = self.shapes(np.column_stack([self.kinds[field] for field in fields]))
+
+    def shapes(self, boxes: Array) -> Array:
+        """Return boxes as this matcher's IoU sees them."""
+        if self._rules.iou == "nearest_axis":
+            boxes = matching.snap_to_axes(boxes, self._rules.swap_at_45_deg)
+        return to_shapes(boxes, VOLUME if self._rules.iou == "3d" else BEV)
+
+    def match(self, boxes: Array, classes: Array) -> Matches:
+        shapes = self.shapes(boxes)
+        pairs = find_pairs(shapes, classes, self.kinds, self.anchors, False)
+        matches = matching.resolve(pairs, self.kinds, len(boxes), self.rule)
+        if self.rule == matching.BEST_BOX:
+            matching.prefer_best_box(matches, shapes, classes, self.kinds, self.anchors)
+        elif self.rule == matching.OWN_ANCHOR and len(matches.orphans):
+
+            def overlaps(box: int) -> Pairs:
+                one = slice(box, box + 1)
+                return find_pairs(shapes[one], classes[one], self.kinds, self.anchors, True)
+
+            matches = adopt_orphans(matches, overlaps, self.kinds["min_forced_iou"])
+        return matches

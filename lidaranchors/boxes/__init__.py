@@ -1,0 +1,1 @@
+"""Functions on plain arrays of boxes: IoU, NMS, coding, points and conversion."""

@@ -1,0 +1,105 @@
+"""Regression targets: boxes as offsets from anchors, and back."""
+
+import math
+
+import numpy as np
+
+from ..aliases import Array, ArrayOrTensor
+from ..kernels import coding as kernels
+from ..kernels.threads import run_split
+from .arrays import (
+    FLOAT32,
+    as_boxes,
+    as_indices,
+    as_rows,
+    like_input,
+    result_dtype,
+    to_numpy,
+)
+
+DIRECTION_OFFSET = math.pi / 4  # puts the bins' edges on the diagonals, where few objects head
+
+
+def encode(boxes: ArrayOrTensor, anchors: ArrayOrTensor, *, sincos: bool = False) -> ArrayOrTensor:
+    """Return the offsets that take each of (N, 7+) anchors to its box.
+
+    With d the diagonal of the anchor's footprint, they are Δx / d, Δy / d, Δz / anchor height,
+    the logarithms of the three size ratios, and Δyaw, not wrapped. With `sincos`, Δyaw gives way
+    to two columns, Δcos and Δsin. Further columns, such as velocity, follow as plain differences;
+    where the anchors lack them they count as 0. Sizes below 1e-5 are taken as 1e-5.
+
+    >>> encode([[5, 0, 1, 4, 3, 2, 0.5]], [[0, 0, 0, 4, 3, 2, 0]])
+    array([[1. , 0. , 0.5, 0. , 0. , 0. , 0.5]])
+    """
+    given, bases = to_numpy(boxes, "boxes"), to_numpy(anchors, "anchors")
+    rows = as_boxes(given, "boxes")
+    out = np.empty((len(rows), rows.shape[1] + sincos), result_dtype(given, bases))
+    bases = _as_anchors(bases, len(rows))
+    run_split(kernels.encode, len(rows), 30 * len(rows), rows, bases, bool(sincos), out)
+    return like_input(out, boxes, anchors)
+
+
+def encode_direction(
+    deltas: ArrayOrTensor,
+    anchors: ArrayOrTensor,
+    *,
+    sincos: bool = False,
+    offset: float = DIRECTION_OFFSET,
+    bins: int = 2,
+) -> ArrayOrTensor:
+    """Return the (N,) direction bin of each encoded box.
+
+    Bin k holds the headings from `offset + 2πk / bins` up to the next such edge. It is taken from
+    `deltas` as stored, so `decode` restores every heading, also one exactly on an edge.
+
+    >>> anchors = [[0, 0, 0, 4, 2, 1, 0]]
+    >>> encode_direction(encode([[0, 0, 0, 4, 2, 1, 3.0]], anchors), anchors)
+    array([0])
+    """
+    rows = as_rows(deltas, "deltas", 7 + sincos)
+    _check_bins(offset, bins)
+    bases = _as_anchors(anchors, len(rows))
+    directions = kernels.direction_bins(rows, bases, bool(sincos), float(offset), bins)
+    return like_input(directions, deltas, anchors)
+
+
+def decode(
+    deltas: ArrayOrTensor,
+    anchors: ArrayOrTensor,
+    *,
+    sincos: bool = False,
+    direction: ArrayOrTensor | None = None,
+    offset: float = DIRECTION_OFFSET,
+    bins: int = 2,
+) -> ArrayOrTensor:
+    """Invert `encode`. A log-size above 30 is taken as 30, so sizes stay finite.
+
+    With `direction`, (N,) bins as from `encode_direction`, each heading is turned by whole
+    sectors into its bin and wrapped to [-π, π).
+
+    >>> decode([[1, 0, 0.5, 0, 0, 0, 0.5]], [[0, 0, 0, 4, 3, 2, 0]])
+    array([[5. , 0. , 1. , 4. , 3. , 2. , 0.5]])
+    """
+    given, bases = to_numpy(deltas, "deltas"), to_numpy(anchors, "anchors")
+    rows = as_rows(given, "deltas", 7 + sincos)
+    narrow = result_dtype(given, bases) == FLOAT32
+    bases = _as_anchors(bases, len(rows))
+    out = np.empty((len(rows), rows.shape[1] - sincos))
+    run_split(kernels.decode, len(rows), 30 * len(rows), rows, bases, bool(sincos), out)
+    if direction is not None:
+        _check_bins(offset, bins)
+        directions = as_indices(direction, "direction", len(rows), bins)
+        kernels.settle_yaws(out, directions, float(offset), bins)
+    return like_input(kernels.round_boxes(out) if narrow else out, deltas, anchors)
+
+
+def _as_anchors(anchors: ArrayOrTensor, count: int) -> Array:
+    rows = as_boxes(anchors, "anchors")
+    if len(rows) != count:
+        raise ValueError(f"anchors must have {count} rows, one per box, not {len(rows)}")
+    return rows
+
+
+def _check_bins(offset: float, bins: int) -> None:
+    if not (math.isfinite(offset) and isinstance(bins, int | np.integer) and bins >= 1):
+        raise ValueError(f"offset must be finite and bins at least 1, not {offset} and {bins}")

@@ -1,0 +1,54 @@
+"""Exact IoU of rotated boxes."""
+
+import numpy as np
+
+from ..aliases import ArrayOrTensor
+from ..kernels.iou import iou_matrix, iou_paired
+from ..kernels.shapes import BEV, VOLUME
+from ..kernels.threads import run_split
+from .arrays import as_boxes, like_input, result_dtype, to_numpy
+
+MAX_MATRIX_ENTRIES = 2**30
+
+
+def iou_bev(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool = False) -> ArrayOrTensor:
+    """Return the IoU of the footprints of (N, 7) and (M, 7) boxes.
+
+    The result is (N, M), or (N,) for `a[k]` with `b[k]` when `paired`. It is float32 and within
+    1e-6 of exact if both inputs are float32 or narrower; otherwise float64, within 1e-9.
+    It lies in [0, 1], and is exactly 0 for disjoint boxes and boxes without area.
+
+    >>> iou_bev([[0, 0, 0, 4, 2, 1, 0]], [[1, 0, 5, 4, 2, 1, 0], [9, 0, 0, 4, 2, 1, 0]])
+    array([[0.6, 0. ]])
+    """
+    return _iou(a, b, paired, BEV)
+
+
+def iou_3d(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool = False) -> ArrayOrTensor:
+    """Return the IoU of the volumes of boxes; in all else like `iou_bev`.
+
+    >>> iou_3d([[0, 0, 0, 4, 2, 2, 0]], [[0, 0, 0.5, 4, 2, 2, 0]], paired=True)
+    array([0.6])
+    """
+    return _iou(a, b, paired, VOLUME)
+
+
+def _iou(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool, view: int) -> ArrayOrTensor:
+    first, second = to_numpy(a, "a"), to_numpy(b, "b")
+    dtype = result_dtype(first, second)
+    first, second = as_boxes(first, "a"), as_boxes(second, "b")
+    n, m = len(first), len(second)
+    if paired:
+        if n != m:
+            raise ValueError(f"paired IoU needs as many boxes in a as in b, not {n} and {m}")
+        out = np.empty(n, dtype)
+        run_split(iou_paired, n, 20 * n, first, second, view, out)
+    else:
+        if n * m > MAX_MATRIX_ENTRIES:
+            raise ValueError(
+                f"a {n:,} x {m:,} matrix is over the limit of {MAX_MATRIX_ENTRIES:,} entries; "
+                "pass the boxes in parts, or use paired=True"
+            )
+        out = np.zeros((n, m), dtype)
+        run_split(iou_matrix, n, n * m, first, second, view, out)
+    return like_input(out, a, b)

@@ -1,0 +1,118 @@
+"""Non-maximum suppression of rotated boxes."""
+
+import math
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..aliases import Array, ArrayOrTensor
+from ..kernels import nms as kernels
+from ..kernels.shapes import BEV, UNROTATED, VOLUME
+from .arrays import (
+    as_boxes,
+    as_indices,
+    as_limit,
+    as_scores,
+    choose,
+    like_input,
+    plain,
+    result_dtype,
+    to_numpy,
+)
+
+_OVERLAPS = {"bev": BEV, "3d": VOLUME, "unrotated": UNROTATED}
+METRICS = {**_OVERLAPS, "centre_distance": kernels.CENTRE_DISTANCE}
+
+
+def nms(
+    boxes: ArrayOrTensor,
+    scores: ArrayOrTensor,
+    iou_threshold: float | Sequence[float],
+    classes: ArrayOrTensor | None = None,
+    max_keep: int | None = None,
+    *,
+    metric: str = "bev",
+) -> ArrayOrTensor:
+    """Return the int64 indices of the boxes that greedy NMS keeps, best first.
+
+    A kept box suppresses each lower-scoring box whose IoU with it is strictly above
+    `iou_threshold`. Equal scores go to the lower index. With `classes`, (N,) indices, only boxes
+    of one class suppress each other, and the threshold may be a list with one entry per class.
+
+    `metric` is "bev", "3d", "unrotated" (BEV with every yaw taken as 0) or "centre_distance".
+    For the last, the threshold is a distance in metres, and centres at most that far apart in
+    the ground plane suppress each other.
+
+    >>> boxes = [[0, 0, 0, 4, 2, 1, 0], [1, 0, 0, 4, 2, 1, 0], [9, 0, 0, 4, 2, 1, 0]]
+    >>> nms(boxes, [0.8, 0.9, 0.3], 0.5)
+    array([1, 2])
+    """
+    view = choose(METRICS, metric, "metric")
+    rows = as_boxes(boxes, "boxes")
+    values = as_scores(scores, "scores", len(rows))
+    thresholds = plain(to_numpy(iou_threshold, "iou_threshold"))
+    highest = math.inf if view == kernels.CENTRE_DISTANCE else 1.0
+    listed = thresholds.ravel().tolist()
+    if thresholds.ndim > 1 or not all(0 <= t <= highest and t < 1e30 for t in listed):
+        raise ValueError(f"iou_threshold must be from 0 to {highest}, not {iou_threshold}")
+    if thresholds.ndim == 0:
+        groups, group_count = _groups(classes, len(rows))
+        thresholds = thresholds.repeat(group_count)
+    elif classes is None:
+        raise ValueError("iou_threshold has one entry per class, so classes must be given")
+    else:
+        groups = as_indices(classes, "classes", len(rows), len(thresholds))
+
+    order = (-values).argsort()
+    kernels.settle_ties(order, values)
+    limit = as_limit(max_keep, "max_keep")
+    kept = kernels.greedy_nms(rows, order, groups, thresholds, view, sys.maxsize, limit)
+    return like_input(kept, boxes, scores)
+
+
+def soft_nms(
+    boxes: ArrayOrTensor,
+    scores: ArrayOrTensor,
+    *,
+    sigma: float = 0.5,
+    min_score: float = 0.001,
+    classes: ArrayOrTensor | None = None,
+    max_keep: int | None = None,
+    metric: str = "bev",
+) -> tuple[ArrayOrTensor, ArrayOrTensor]:
+    """Return the indices that Gaussian soft-NMS keeps, best first, and their new scores.
+
+    Each box taken multiplies the score of every remaining box by exp(-IoU² / sigma).
+    Boxes that score below `min_score` are dropped. The other arguments are as in `nms`.
+
+    >>> boxes = [[0, 0, 0, 4, 2, 1, 0], [1, 0, 0, 4, 2, 1, 0]]
+    >>> kept, scores = soft_nms(boxes, [0.8, 0.9])
+    >>> kept, scores.round(3)
+    (array([1, 0]), array([0.9  , 0.389]))
+    """
+    view = choose(_OVERLAPS, metric, "metric")
+    if not (sigma > 0 and min_score >= 0):
+        raise ValueError(f"sigma must be above 0 and min_score from 0 up, not {sigma}, {min_score}")
+    rows, given = as_boxes(boxes, "boxes"), to_numpy(scores, "scores")
+    kept, decayed = kernels.soft_nms(
+        rows,
+        as_scores(given, "scores", len(rows)),
+        _groups(classes, len(rows))[0],
+        view,
+        float(sigma),
+        float(min_score),
+        sys.maxsize,
+        as_limit(max_keep, "max_keep"),
+    )
+    decayed = decayed.astype(result_dtype(given, given))
+    return like_input(kept, boxes, scores), like_input(decayed, boxes, scores)
+
+
+def _groups(classes: ArrayOrTensor | None, count: int) -> tuple[Array, int]:
+    """Return small group numbers for any class indices, and a bound on them."""
+    if classes is None or count == 0:
+        return np.zeros(count, np.int64), 1
+    groups = as_indices(classes, "classes", count, 2**62)
+    bound = int(groups.max()) + 1
+    return (groups, bound) if bound <= 4096 else (np.unique(groups, return_inverse=True)[1], count)

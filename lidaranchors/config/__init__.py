@@ -1,0 +1,1 @@
+"""Config files: the schema, reading and writing, and the frameworks' formats."""

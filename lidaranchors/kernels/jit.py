@@ -1,0 +1,108 @@
+"""The decorators that compile every kernel, and their on-disk cache.
+
+Kernels are serial and release the GIL. Numba's own `parallel=True` is never used: its OpenMP
+layer kills forked workers, and its workqueue layer aborts under two Python threads.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import cgutils
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import intrinsic, register_jitable
+from numba.np.arrayobj import populate_array
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile `function` on its first call, and keep the machine code on disk."""
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    # Numba raises where no folder is writable; each process then compiles for itself.
+    with contextlib.suppress(RuntimeError):
+        dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+def helper(function: F) -> F:
+    """Mark a function that kernels call and that allocates nothing, so counts no references."""
+    return register_jitable(error_model="numpy", _nrt=False)(function)
+
+
+def formula(function: F) -> F:
+    """Mark a small function to be inlined in kernels, so that the loop around it vectorises.
+
+    It stays a plain Python function, which CUDA kernels and PyTorch can run as well.
+    """
+    return register_jitable(error_model="numpy", forceinline=True)(function)
+
+
+@intrinsic(prefer_literal=True)
+def stack_array(typing_context: Any, rows: Any, columns: Any) -> Any:
+    """Return an unset float64 array of constant shape on the caller's stack.
+
+    The compiler then knows its strides and that nothing aliases it, which lets loops vectorise.
+    """
+    array_type = numba.types.Array(numba.float64, 2, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        height, width = rows.literal_value, columns.literal_value
+        intp = functools.partial(context.get_constant, numba.intp)
+        data = cgutils.alloca_once(builder, context.get_data_type(numba.float64), height * width)
+        array = context.make_array(array_type)(context, builder)
+        shape, strides = [intp(height), intp(width)], [intp(8 * width), intp(8)]
+        populate_array(array, data, shape, strides, intp(8), meminfo=None)
+        return array._getvalue()
+
+    return array_type(rows, columns), generate
+
+
+@functools.cache
+def _sources_digest() -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return hashlib.sha256(sources).hexdigest()
+
+
+class _CacheFiles:
+    """One file per signature, named after all kernel sources.
+
+    Numba's own cache misses a change to a callee in another file, and lets two processes that
+    compile different signatures overwrite each other's code.
+    """
+
+    def __init__(self, folder: str, stem: str) -> None:
+        self._folder, self._stem = folder, stem
+
+    def _file(self, key: Any) -> Any:
+        identity = repr((_sources_digest(), numba.__version__, numba.config.BOUNDSCHECK, key))
+        stamp = hashlib.sha256(identity.encode()).hexdigest()[:16]
+        return IndexDataCacheFile(self._folder, f"{self._stem}-{stamp}", stamp)
+
+    def load(self, key: Any) -> Any:
+        return self._file(key).load(key)
+
+    def save(self, key: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk costs only the next start
+            self._file(key).save(key, data)
+
+
+class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file: Any = _CacheFiles(self.cache_path, self._impl.filename_base)
+
+
+if hasattr(os, "register_at_fork"):
+    # A child forked while another thread compiles would wait for that thread for ever.
+    os.register_at_fork(
+        before=global_compiler_lock._lock.acquire,
+        after_in_parent=global_compiler_lock._lock.release,
+        after_in_child=global_compiler_lock._lock.release,
+    )

@@ -1,0 +1,80 @@
+"""Anchors as arithmetic. A *kind* is one prior repeated over one map; a *block* is one map.
+
+The anchor of a kind at (column, row) of the map lies at (x0 + column * dx, y0 + row * dy), and is
+row `first_row + (row * columns + column) * row_step` of the network's output.
+"""
+
+import numpy as np
+
+from ..aliases import Array
+from .jit import formula, kernel
+
+ANY_CLASS = -1
+
+KIND = np.dtype(
+    [(name, "f8") for name in ("x0", "y0", "dx", "dy", "z", "length", "width", "height", "yaw")]
+    + [(name, "f8") for name in ("positive_iou", "negative_iou", "min_forced_iou")]
+    + [(name, "i8") for name in ("columns", "rows", "first_row", "row_step")]
+    # Kinds of one group compete to be a box's best anchor.
+    + [(name, "i8") for name in ("group", "class_index")]
+)
+BLOCK = np.dtype([(name, "i8") for name in ("first_row", "first_kind", "kinds", "level")])
+
+
+@formula
+def coordinate(origin: float, step: float, index: int) -> float:
+    """Return a position rounded to float32, exactly as `grid.anchors` holds it."""
+    return np.float64(np.float32(origin + index * step))
+
+
+@formula
+def block_of(blocks: Array, row: int) -> int:
+    found = 0
+    for k in range(1, len(blocks)):
+        found += row >= blocks[k].first_row
+    return found
+
+
+@kernel
+def anchors_at(rows: Array, kinds: Array, blocks: Array) -> Array:
+    """Return the (len(rows), 7) anchors in float64."""
+    out = np.empty((len(rows), 7))
+    for k in range(len(rows)):
+        block = blocks[block_of(blocks, rows[k])]
+        kind = kinds[block.first_kind]
+        offset = np.uint32(rows[k] - block.first_row)  # 32-bit division is the faster
+        if kind.row_step == 1:
+            prior, cell = divmod(offset, np.uint32(kind.columns * kind.rows))
+        else:
+            cell, prior = divmod(offset, np.uint32(block.kinds))
+        kind = kinds[block.first_kind + prior]
+        row, column = divmod(np.uint32(cell), np.uint32(kind.columns))
+        out[k, 0] = coordinate(kind.x0, kind.dx, column)
+        out[k, 1] = coordinate(kind.y0, kind.dy, row)
+        out[k, 2], out[k, 3], out[k, 4] = kind.z, kind.length, kind.width
+        out[k, 5], out[k, 6] = kind.height, kind.yaw
+    return out
+
+
+@kernel
+def lay_anchors(start: int, stop: int, kinds: Array, out: Array) -> None:
+    """Write map rows `start:stop` of kinds that are interleaved cell by cell to flat `out`.
+
+    Map rows differ only in y, so each is a copy of the first with y blended in.
+    """
+    first = kinds[0]
+    width = first.columns * len(kinds) * 7
+    pattern, is_y = np.zeros(width, np.float32), np.zeros(width, np.bool_)
+    at = 0
+    for column in range(first.columns):
+        for kind in kinds:
+            pattern[at], is_y[at + 1] = coordinate(kind.x0, kind.dx, column), True
+            pattern[at + 2], pattern[at + 3], pattern[at + 4] = kind.z, kind.length, kind.width
+            pattern[at + 5], pattern[at + 6] = kind.height, kind.yaw
+            at += 7
+    for row in range(start, stop):
+        y = np.float32(coordinate(first.y0, first.dy, row))
+        line = out[first.first_row * 7 + row * width :]
+        for k in range(width):
+            value = pattern[k]
+            line[k] = y if is_y[k] else value

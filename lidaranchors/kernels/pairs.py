@@ -1,0 +1,196 @@
+"""Finds the pairs of anchor and box that can matter, without looking at the other anchors.
+
+A pair matters if it reaches the negative threshold, or ties for the box's best IoU. The anchors
+nearest the box give a lower bound on that best, and so a floor on the IoU. The floor gives a
+least overlap, which only anchors in a small window around the box can have.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..aliases import Array
+from .jit import formula, helper, kernel
+from .lattice import ANY_CLASS, coordinate
+from .overlap import COS, HALF_LENGTH, HALF_WIDTH, SIN, Shape, X, Y, iou, overlap_height, volume
+from .shapes import shape_at
+
+TIE = 1e-6
+MAX_PAIRS = 2**27
+
+_WINDOW = np.dtype(
+    [(name, "i4") for name in ("box", "kind", "left", "right", "bottom", "top")]
+    + [("along", "f8"), ("across", "f8")]
+)
+
+
+class Pairs(NamedTuple):
+    """In order of box. `is_best` marks anchors that tie for their box's best in their group."""
+
+    rows: Array
+    boxes: Array
+    kinds: Array
+    ious: Array
+    is_best: Array
+
+
+@formula
+def moved(shape: Shape, x: float, y: float) -> Shape:
+    return x, y, shape[2], shape[3], shape[4], shape[5], shape[6], shape[7]
+
+
+@formula
+def _leeway(frame: Shape, other: Shape, area: float) -> tuple[float, float]:
+    """Bound the offset along and across `frame` at which the two can still share `area`."""
+    c = abs(frame[COS] * other[COS] + frame[SIN] * other[SIN]) + 1e-100
+    s = abs(frame[COS] * other[SIN] - frame[SIN] * other[COS]) + 1e-100
+    a, b, p, q = frame[HALF_LENGTH], frame[HALF_WIDTH], other[HALF_LENGTH], other[HALF_WIDTH]
+    # The overlap is at most its length in one direction times the longest chord in the other.
+    length, width = area / (2 * min(b, q / c, p / s)), area / (2 * min(a, p / c, q / s))
+    along, across = p * c + q * s, p * s + q * c
+    if length > 2 * min(a, along) or width > 2 * min(b, across):
+        return -np.inf, -np.inf
+    return a + along - length, b + across - width
+
+
+@formula
+def _cells_within(centre: float, reach: float, origin: float, step: float, count: int) -> Any:
+    first = np.ceil(min(max((centre - reach - origin) / step, 0.0), count))
+    return int(first), int(min(max((centre + reach - origin) / step + 1.0, 0.0), count))
+
+
+@formula
+def _nearest(position: float, origin: float, step: float, count: int) -> float:
+    return coordinate(origin, step, int(min(max((position - origin) / step + 0.5, 0), count - 1)))
+
+
+@helper
+def _open_window(window: Any, box: Shape, anchor: Shape, kind: Any, floor: float) -> int:
+    """Bound the cells where the IoU can reach `floor`; return how many there are."""
+    height = overlap_height(box, anchor)
+    least = floor / (1 + floor) * (volume(box) + volume(anchor)) * (1 - 1e-9)
+    if height <= 0 or least > min(volume(box), volume(anchor)):
+        return 0
+    slack = 2e-7 * (abs(box[X]) + abs(box[Y]) + anchor[HALF_LENGTH] + box[HALF_LENGTH])
+    reach_x = reach_y = np.inf
+    for frame, other in ((anchor, box), (box, anchor)):
+        along, across = _leeway(frame, other, least / height)
+        along, across = along + slack, across + slack  # anchors are rounded to float32
+        if along < 0 or across < 0:
+            return 0
+        c, s = abs(frame[COS]), abs(frame[SIN])
+        reach_x, reach_y = min(reach_x, along * c + across * s), min(reach_y, along * s + across * c)
+        window.along, window.across = along, across  # those in the box's frame stay
+    window.left, window.right = _cells_within(box[X], reach_x, kind.x0, kind.dx, kind.columns)
+    window.bottom, window.top = _cells_within(box[Y], reach_y, kind.y0, kind.dy, kind.rows)
+    return max(window.right - window.left, 0) * max(window.top - window.bottom, 0)
+
+
+@kernel
+def _find_windows(
+    boxes: Array, classes: Array, kinds: Array, anchors: Array, every_overlap: bool
+) -> tuple[Array, int, int]:
+    """Return the windows that hold a cell, their cells in all, and those of the largest."""
+    windows = np.empty(len(boxes) * min(len(kinds), 8) + 1, _WINDOW)
+    count = total = largest = 0
+    for box in range(len(boxes)):
+        shape, start = shape_at(boxes, box), 0
+        while start < len(kinds) and volume(shape) > 0:
+            head, stop = kinds[start], start + 1
+            while stop < len(kinds) and kinds[stop].group == head.group:
+                stop += 1
+            group, start = range(start, stop), stop
+            if head.class_index != ANY_CLASS and head.class_index != classes[box]:
+                continue
+            known = 0.0
+            for k in group:
+                kind = kinds[k]
+                if known < kind.negative_iou + TIE and kind.min_forced_iou < kind.negative_iou:
+                    x = _nearest(shape[X], kind.x0, kind.dx, kind.columns)
+                    y = _nearest(shape[Y], kind.y0, kind.dy, kind.rows)
+                    known = max(known, iou(moved(shape_at(anchors, k), x, y), shape))
+            for k in group:
+                kind = kinds[k]
+                floor = min(kind.negative_iou, max(known, kind.min_forced_iou) - TIE)
+                floor = 0.0 if every_overlap else max(floor, 0.0)
+                cells = _open_window(windows[count], shape, shape_at(anchors, k), kind, floor)
+                if cells:
+                    windows[count].box, windows[count].kind = box, k
+                    count, total, largest = count + 1, total + cells, max(largest, cells)
+                    if count == len(windows):
+                        full, windows = windows, np.empty(2 * count, _WINDOW)
+                        for kept in range(count):
+                            windows[kept] = full[kept]
+    return windows[:count], total, largest
+
+
+@helper
+def _visit(window: Any, box: Shape, anchor: Shape, kind: Any, xy: Array, pairs: Pairs, at: int) -> int:
+    """Append the window's anchors and their IoUs from `at` on; return the new end."""
+    count = np.uint64(0)
+    rows, ious = pairs.rows[at:], pairs.ious[at:]
+    xs, ys = xy[0], xy[1]
+    for row in range(window.bottom, window.top):
+        y = coordinate(kind.y0, kind.dy, row)
+        for column in range(window.left, window.right):
+            x = coordinate(kind.x0, kind.dx, column)
+            xs[count], ys[count] = x, y
+            rows[count] = kind.first_row + (row * kind.columns + column) * kind.row_step
+            east, north = x - box[X], y - box[Y]
+            count += np.uint64(
+                (abs(east * box[COS] + north * box[SIN]) <= window.along)
+                & (abs(north * box[COS] - east * box[SIN]) <= window.across)
+            )
+    for k in range((int(count) + 3) // 4 * 4):  # whole vectors; the spare lanes are dropped
+        ious[k] = iou(moved(anchor, xs[k], ys[k]), box)
+    return at + int(count)
+
+
+@kernel
+def find_pairs(
+    boxes: Array, classes: Array, kinds: Array, anchors: Array, every_overlap: bool
+) -> Pairs:
+    """Pair box shapes with `kinds`, sorted by group, whose shapes are `anchors`.
+
+    With `every_overlap`, return all pairs that overlap at all.
+    """
+    windows, total, largest = _find_windows(boxes, classes, kinds, anchors, every_overlap)
+    if total > MAX_PAIRS:
+        raise ValueError("boxes cover over 134 million anchors between them; are sizes in metres?")
+    room = total + 4
+    pairs = Pairs(
+        np.empty(room, np.int32),
+        np.empty(room, np.int32),
+        np.empty(room, np.int32),
+        np.empty(room),
+        np.empty(room, np.bool_),
+    )
+    rows, owners, kind_of, ious, is_best = pairs
+    xy, ends = np.zeros((2, largest + 4)), np.empty(len(windows), np.int64)
+    first = kept = end = 0
+    for w in range(len(windows)):
+        box, k = windows[w].box, windows[w].kind
+        shape, anchor = shape_at(boxes, box), shape_at(anchors, k)
+        end = ends[w] = _visit(windows[w], shape, anchor, kinds[k], xy, pairs, end)
+        following = windows[min(w + 1, len(windows) - 1)]
+        goes_on = following.box == box and kinds[following.kind].group == kinds[k].group
+        if goes_on and w + 1 < len(windows):
+            continue
+
+        # The group is complete, so its best is known: keep only what matters.
+        best, start = 0.0, kept
+        for pair in range(np.uint64(start), np.uint64(end)):
+            best = max(best, ious[pair])
+        for done in range(first, w + 1):
+            k = windows[done].kind
+            tie = max(best - TIE, 1e-300) if best >= kinds[k].min_forced_iou else math.inf
+            least = 1e-300 if every_overlap else min(kinds[k].negative_iou, tie)
+            for pair in range(np.uint64(start), np.uint64(ends[done])):
+                value, to = ious[pair], np.uint64(kept)
+                rows[to], owners[to], kind_of[to], ious[to] = rows[pair], box, k, value
+                is_best[to] = value >= tie
+                kept += value >= least
+            start = ends[done]
+        first, end = w + 1, kept
+    return Pairs(rows[:kept], owners[:kept], kind_of[:kept], ious[:kept], is_best[:kept])

@@ -1,0 +1,84 @@
+"""Points in boxes. Boxes are drawn on a coarse raster, so most points meet no box at all.
+
+The raster wraps around, so its size follows the number of boxes and not the scene's extent.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..aliases import Array
+from .jit import formula, kernel
+from .neighbours import cell_of
+from .overlap import X, Y, holds, reach
+from .shapes import VOLUME, shape_at, to_shapes
+
+
+class Raster(NamedTuple):
+    shapes: Array
+    per_cell: float
+    side: int  # a power of two
+    starts: Array  # where each cell begins in `members`
+    members: Array  # box numbers, rising within a cell
+
+
+@formula
+def _span(centre: float, extent: float, per_cell: float, side: int) -> range:
+    extent += 1e-14 * (extent + abs(centre))
+    first = cell_of(centre - extent, per_cell)
+    return range(first, min(cell_of(centre + extent, per_cell) + 1, first + side))
+
+
+@kernel
+def draw_boxes(boxes: Array) -> Raster:
+    shapes = to_shapes(boxes, VOLUME)
+    reaches = np.empty((len(shapes), 2))
+    log_size = 0.0
+    for box in range(len(shapes)):
+        reaches[box, 0], reaches[box, 1] = reach(shape_at(shapes, box))
+        log_size += np.log(max(reaches[box, 0], reaches[box, 1], 1e-3)) / len(shapes)
+    per_cell, side = np.exp(-log_size), 64
+    while side * side < 64 * len(shapes) and side < 2048:
+        side *= 2
+
+    while True:  # coarsen until even many giants take little memory
+        entries = 0
+        for box in range(len(shapes)):
+            columns = _span(shapes[box, X], reaches[box, 0], per_cell, side)
+            entries += len(columns) * len(_span(shapes[box, Y], reaches[box, 1], per_cell, side))
+        if entries <= 64 * len(shapes) + 8 * side * side:
+            break
+        per_cell, side = 0.5 * per_cell, side // 2
+
+    starts, members = np.zeros(side * side + 2, np.int32), np.empty(entries, np.int32)
+    for filling in (False, True):  # count, then fill
+        for box in range(len(shapes)):
+            for row in _span(shapes[box, Y], reaches[box, 1], per_cell, side):
+                for column in _span(shapes[box, X], reaches[box, 0], per_cell, side):
+                    cell = (row & (side - 1)) * side + (column & (side - 1))
+                    if filling:
+                        members[starts[cell + 1]] = box
+                    starts[cell + 2 - filling] += 1
+        if not filling:
+            for cell in range(side * side):
+                starts[cell + 2] += starts[cell + 1]
+    return Raster(shapes, per_cell, side, starts, members)
+
+
+@kernel
+def locate_points(start: int, stop: int, points: Array, raster: Raster, first_box: Array) -> Array:
+    """Write to `first_box` the first box that holds each point; return every box's count."""
+    counts = np.zeros(len(raster.shapes), np.int64)
+    wrap = raster.side - 1
+    for point in range(np.uint64(start), np.uint64(stop)):
+        x, y, z = points[point, 0], points[point, 1], points[point, 2]
+        row, column = cell_of(y, raster.per_cell) & wrap, cell_of(x, raster.per_cell) & wrap
+        cell = row * raster.side + column
+        first = -1
+        for slot in range(raster.starts[np.uint64(cell)], raster.starts[np.uint64(cell + 1)]):
+            box = raster.members[slot]
+            if holds(shape_at(raster.shapes, box), x, y, z):
+                counts[box] += 1
+                first = box if first < 0 else first
+        first_box[point] = first
+    return counts
