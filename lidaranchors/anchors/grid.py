@@ -33,43 +33,39 @@ class AnchorGrid:
     (321408, (248, 216), 6)
     """
 
-    _config: Config
-    _layout: Layout
+    config: Config
+    layout: Layout
 
     def __init__(self, config: ConfigSource) -> None:
         own = load_config(config)
-        vars(self).update(_config=own, _layout=Layout(own))
+        vars(self).update(config=own, layout=Layout(own))
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError("an AnchorGrid never changes; make one from `grid.config.replace()`")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._config.model_dump(exclude_defaults=True),)
+        return type(self), (self.config.model_dump(exclude_defaults=True),)
 
     def __len__(self) -> int:
-        return self._layout.count
+        return self.layout.count
 
     def __repr__(self) -> str:
-        return f"<AnchorGrid: {len(self):,} anchors for {', '.join(self._config.classes)}>"
-
-    @property
-    def config(self) -> Config:
-        return self._config
+        return f"<AnchorGrid: {len(self):,} anchors for {', '.join(self.config.classes)}>"
 
     @property
     def maps(self) -> list[OutputMap]:
         """The convolution maps that the network must give, in row order."""
-        return list(self._layout.maps)
+        return list(self.layout.maps)
 
     @cached_property
     def anchors(self) -> Array:
         """All (N, 7) anchors in row order: float32, read-only. Nothing else here needs them."""
-        return self._layout.all_anchors()
+        return self.layout.all_anchors()
 
     def anchors_at(self, rows: ArrayOrTensor) -> ArrayOrTensor:
         """Return `anchors[rows]` without building `anchors`."""
         indices = as_indices(rows, "rows", len(rows), len(self))
-        return like_input(self._layout.anchors_at(indices).astype(np.float32), rows)
+        return like_input(self.layout.anchors_at(indices).astype(np.float32), rows)
 
     def assign(self, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> Targets:
         """Return the training targets for one frame's (M, 7+) boxes and (M,) classes.
@@ -83,12 +79,12 @@ class AnchorGrid:
         >>> len(targets.positive), len(targets.ignored), targets.deltas.shape
         (10, 10, (10, 7))
         """
-        rows, indices = as_labels(self._config, boxes, classes)
-        matches = self._matcher.match(rows, indices)
-        code, count = self._config.coding, len(matches.positive)
+        rows, indices = as_labels(self.config, boxes, classes)
+        matches = self.matcher.match(rows, indices)
+        code, count = self.config.coding, len(matches.positive)
         sincos = code.yaw == "sincos"
 
-        anchors = self._layout.anchors_at(matches.positive)
+        anchors = self.layout.anchors_at(matches.positive)
         deltas = np.empty((count, rows.shape[1] + sincos), np.float32)
         coding.encode(0, count, rows.take(matches.box_index, axis=0), anchors, sincos, deltas)
         bins = max(code.direction_bins, 1)
@@ -103,7 +99,7 @@ class AnchorGrid:
         )
         if is_tensor(boxes) or is_tensor(classes):
             columns = tuple(like_input(column, boxes, classes) for column in columns)
-        return Targets(*columns, self._layout.count)
+        return Targets(*columns, self.layout.count)
 
     def detect(
         self,
@@ -119,9 +115,9 @@ class AnchorGrid:
         regressed. Every class logit must be finite; of the other two, only the rows that pass
         the threshold and the top-k are read and checked.
         """
-        logits = NetworkOutput(class_logits, "class_logits", self._layout)
+        logits = NetworkOutput(class_logits, "class_logits", self.layout)
         self._picker.check(logits)
-        code = self._config.coding
+        code = self.config.coding
         deltas = self._beside(
             logits, box_deltas, "box_deltas", code.code_size, code.extra_columns is None
         )
@@ -133,7 +129,7 @@ class AnchorGrid:
                 logits, direction_logits, "direction_logits", code.direction_bins, False
             )
         frames = logits.batch_size
-        cost = frames * len(self) * len(self._config.classes) * 0.25
+        cost = frames * len(self) * len(self.config.classes) * 0.25
         shares = run_split(self._detect_frames, frames, cost, logits, deltas, directions)
         found = [detections for share in shares for detections in share]
         return found if logits.is_batch else found[0]
@@ -141,7 +137,7 @@ class AnchorGrid:
     def _beside(
         self, logits: NetworkOutput, given: Any, name: str, width: int, may_be_wider: bool
     ) -> NetworkOutput:
-        output = NetworkOutput(given, name, self._layout)
+        output = NetworkOutput(given, name, self.layout)
         if (output.is_batch, output.batch_size) != (logits.is_batch, logits.batch_size):
             raise ValueError(f"{name} and class_logits must have the same batch size")
         expected = max(width, output.widths[0]) if may_be_wider else width
@@ -158,11 +154,11 @@ class AnchorGrid:
         deltas: NetworkOutput,
         directions: NetworkOutput | None,
     ) -> list[Detections]:
-        code, found = self._config.coding, []
+        code, found = self.config.coding, []
         sincos = code.yaw == "sincos"
         for frame in range(start, stop):
             rows, classes, scores = self._picker(logits, frame, alone=logits.batch_size == 1)
-            offsets, anchors = deltas.gather(frame, rows), self._layout.anchors_at(rows)
+            offsets, anchors = deltas.gather(frame, rows), self.layout.anchors_at(rows)
             boxes = np.empty((len(rows), offsets.shape[1] - sincos))
             coding.decode(0, len(rows), offsets, anchors, sincos, boxes)
             bins = directions.gather(frame, rows).argmax(axis=1) if directions else _NO_DIRECTIONS
@@ -171,13 +167,13 @@ class AnchorGrid:
         return found
 
     @cached_property
-    def _matcher(self) -> Matcher:
-        return Matcher(self._layout.kinds, self._config.matching)
+    def matcher(self) -> Matcher:
+        return Matcher(self.layout.kinds, self.config.matching)
 
     @cached_property
     def _picker(self) -> CandidatePicker:
-        return CandidatePicker(self._config, self._layout)
+        return CandidatePicker(self.config, self.layout)
 
     @cached_property
     def _suppress(self) -> Suppressor:
-        return Suppressor(self._config)
+        return Suppressor(self.config)

@@ -77,6 +77,10 @@ class Layout:
     def anchors_at(self, rows: Array) -> Array:
         return lattice.anchors_at(rows, self.kinds, self.blocks)
 
+    def sets_at(self, rows: Array) -> Array:
+        """Return, for each row, the place of its anchor's set in `config.anchor_sets`."""
+        return np.array(self.kind_sets)[lattice.kinds_at(rows, self.kinds, self.blocks)]
+
     def all_anchors(self) -> Array:
         out = np.empty(self.count * 7, np.float32)
         for _, first, count, _ in self._blocks:

@@ -35,19 +35,33 @@ def block_of(blocks: Array, row: int) -> int:
     return found
 
 
+@formula
+def _kind_and_cell(row: int, kinds: Array, blocks: Array) -> tuple[int, int]:
+    block = blocks[block_of(blocks, row)]
+    kind = kinds[block.first_kind]
+    offset = np.uint32(row - block.first_row)  # 32-bit division is the faster
+    if kind.row_step == 1:
+        prior, cell = divmod(offset, np.uint32(kind.columns * kind.rows))
+    else:
+        cell, prior = divmod(offset, np.uint32(block.kinds))
+    return block.first_kind + prior, int(cell)
+
+
+@kernel
+def kinds_at(rows: Array, kinds: Array, blocks: Array) -> Array:
+    out = np.empty(len(rows), np.int64)
+    for k in range(len(rows)):
+        out[k] = _kind_and_cell(rows[k], kinds, blocks)[0]
+    return out
+
+
 @kernel
 def anchors_at(rows: Array, kinds: Array, blocks: Array) -> Array:
     """Return the (len(rows), 7) anchors in float64."""
     out = np.empty((len(rows), 7))
     for k in range(len(rows)):
-        block = blocks[block_of(blocks, rows[k])]
-        kind = kinds[block.first_kind]
-        offset = np.uint32(rows[k] - block.first_row)  # 32-bit division is the faster
-        if kind.row_step == 1:
-            prior, cell = divmod(offset, np.uint32(kind.columns * kind.rows))
-        else:
-            cell, prior = divmod(offset, np.uint32(block.kinds))
-        kind = kinds[block.first_kind + prior]
+        place, cell = _kind_and_cell(rows[k], kinds, blocks)
+        kind = kinds[place]
         row, column = divmod(np.uint32(cell), np.uint32(kind.columns))
         out[k, 0] = coordinate(kind.x0, kind.dx, column)
         out[k, 1] = coordinate(kind.y0, kind.dy, row)

@@ -1,0 +1,1 @@
+"""Labels, detections and sweeps: one file per format, and a scene simulator."""

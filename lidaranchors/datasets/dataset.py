@@ -1,0 +1,195 @@
+"""Frames of boxes, stored in columns so that millions of boxes need no object each."""
+
+import copy
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+
+from ..aliases import Array, ArrayOrTensor
+from ..boxes.arrays import as_boxes, as_scores, is_tensor
+
+Sweep = Array | Callable[[], Array]
+
+
+class Coded(NamedTuple):
+    """A column of text, as its distinct values and an index into them for each row."""
+
+    values: list[str]
+    codes: Array
+
+    @classmethod
+    def of(cls, column: Any) -> "Coded":
+        if isinstance(column, Coded):
+            return column
+        items = column.tolist() if isinstance(column, np.ndarray) or is_tensor(column) else column
+        places = {value: k for k, value in enumerate(dict.fromkeys(items))}
+        codes = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
+        return cls([str(value) for value in places], codes)
+
+
+class Dataset(Sequence["Frame"]):
+    """A sequence of frames. Index it by position, by slice, or by a frame's id.
+
+    To build one from arrays, give (N, 7+) `boxes`, and for each box its class name and the id of
+    its frame; `scores` make it a set of detections. `ids` lists the frames in order, and is the
+    way to include empty ones. `points` maps an id to its sweep, or to a function that loads it.
+
+    >>> dataset = Dataset([[0, 0, 0, 4, 2, 1, 0]] * 3, ["Car", "Van", "Car"], ["b", "a", "b"])
+    >>> len(dataset), dataset[0].id, dataset["b"].names.tolist(), dataset.counts()
+    (2, 'b', ['Car', 'Car'], {'Car': 2, 'Van': 1})
+
+    The columns `boxes`, `scores` and `name_codes` (indices into `class_names`) hold all frames in
+    order, and frame k is their rows `starts[k]:starts[k + 1]`. What only some formats know is in
+    `box_data` (arrays with a row per box) and `frame_data` (a row per frame).
+    """
+
+    def __init__(
+        self,
+        boxes: ArrayOrTensor,
+        names: Any,
+        frames: Any,
+        scores: ArrayOrTensor | None = None,
+        *,
+        ids: Iterable[Any] | None = None,
+        points: Mapping[str, Sweep] | None = None,
+        box_data: Mapping[str, Array] | None = None,
+        frame_data: Mapping[str, Array] | None = None,
+    ) -> None:
+        self._boxes = as_boxes(boxes, "boxes")
+        if isinstance(boxes, np.ndarray) and not isinstance(names, Coded):
+            self._boxes = self._boxes.copy()  # readers hand their arrays over; users keep theirs
+        count = len(self._boxes)
+        self.class_names, self.name_codes = Coded.of(names)
+        seen, frame_codes = Coded.of(frames)
+        for name, column in (("names", self.name_codes), ("frames", frame_codes)):
+            if len(column) != count:
+                raise ValueError(f"{name} must have {count} entries, one per box, not {len(column)}")
+        self.scores = None if scores is None else as_scores(scores, "scores", count).copy()
+        self.ids = seen if ids is None else [str(frame_id) for frame_id in ids]
+        if len(self._places) != len(self.ids):
+            raise ValueError("ids must not repeat")
+        if ids is not None:
+            frame_codes = np.array([self.place_of(name) for name in seen], np.int64)[frame_codes]
+        self.starts = np.r_[0, np.bincount(frame_codes, minlength=len(self.ids)).cumsum()]
+        self.sweeps = {str(frame_id): sweep for frame_id, sweep in (points or {}).items()}
+        self.box_data, self.frame_data = dict(box_data or {}), dict(frame_data or {})
+        # Why `boxes` cannot be given yet, for results that lack their calibration.
+        self.unplaced: str | None = None
+        if (frame_codes[1:] < frame_codes[:-1]).any():
+            self._take_boxes(np.argsort(frame_codes, kind="stable"))
+
+    @classmethod
+    def from_frames(cls, frames: Iterable["Frame"]) -> "Dataset":
+        """Join frames, for example simulated ones."""
+        frames = list(frames)
+        scores = [frame.scores for frame in frames if frame.scores is not None]
+        return cls(
+            np.concatenate([frame.boxes for frame in frames]) if frames else [],
+            [name for frame in frames for name in frame.names.tolist()],
+            [frame.id for frame in frames for _ in frame.names],
+            np.concatenate(scores) if scores else None,
+            ids=[frame.id for frame in frames],
+            points={f.id: f.dataset.sweeps[f.id] for f in frames if f.has_points},
+        )
+
+    @property
+    def boxes(self) -> Array:
+        if self.unplaced:
+            raise ValueError(self.unplaced)
+        return self._boxes
+
+    @property
+    def frame_codes(self) -> Array:
+        """For each box, the position of its frame."""
+        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+
+    def counts(self) -> dict[str, int]:
+        """Return how many boxes bear each name."""
+        totals = np.bincount(self.name_codes, minlength=len(self.class_names)).tolist()
+        return {name: total for name, total in zip(self.class_names, totals, strict=True) if total}
+
+    def place_of(self, frame_id: str) -> int:
+        if frame_id not in self._places:
+            some = ", ".join(self.ids[:3]) + (", ..." if len(self) > 3 else "")
+            raise ValueError(f"there is no frame {frame_id!r}; the frames are {some or 'none'}")
+        return self._places[frame_id]
+
+    def select(self, places: Any) -> "Dataset":
+        """Return the frames at the given positions."""
+        places = np.asarray(places, np.int64)
+        sizes = np.diff(self.starts)[places]
+        part = copy.copy(self)
+        vars(part).pop("_places", None)
+        part.ids, part.starts = [self.ids[k] for k in places.tolist()], np.r_[0, sizes.cumsum()]
+        part.frame_data = {key: column[places] for key, column in self.frame_data.items()}
+        shifts = np.repeat(self.starts[places] - part.starts[:-1], sizes)
+        part._take_boxes(shifts + np.arange(part.starts[-1]))
+        return part
+
+    def _take_boxes(self, rows: Array) -> None:
+        self._boxes, self.name_codes = self._boxes.take(rows, axis=0), self.name_codes[rows]
+        self.scores = None if self.scores is None else self.scores[rows]
+        self.box_data = {key: column[rows] for key, column in self.box_data.items()}
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return dict(zip(self.ids, itertools.count()))
+
+    @cached_property
+    def _name_array(self) -> Array:
+        return np.array(self.class_names, str)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @overload
+    def __getitem__(self, key: int | str) -> "Frame": ...
+    @overload
+    def __getitem__(self, key: slice) -> "Dataset": ...
+    def __getitem__(self, key: int | str | slice) -> "Frame | Dataset":
+        if isinstance(key, slice):
+            return self.select(range(len(self))[key])
+        return Frame(self, self.place_of(key) if isinstance(key, str) else range(len(self))[key])
+
+    def __repr__(self) -> str:
+        return f"<Dataset: {len(self):,} frames, {len(self.name_codes):,} boxes>"
+
+
+class Frame:
+    """One sweep's boxes, in the LiDAR frame: a view into its `dataset`."""
+
+    def __init__(self, dataset: Dataset, place: int) -> None:
+        self.dataset, self.id = dataset, dataset.ids[place]
+        self.rows = slice(dataset.starts[place], dataset.starts[place + 1])
+
+    @property
+    def boxes(self) -> Array:
+        """(M, 7+) float64. A copy, so that augmenting it in place leaves the dataset alone."""
+        return self.dataset.boxes[self.rows].copy()
+
+    @property
+    def names(self) -> Array:
+        """(M,) class names as the file spells them."""
+        return self.dataset._name_array[self.dataset.name_codes[self.rows]]
+
+    @property
+    def scores(self) -> Array | None:
+        """(M,) for detections, None for labels."""
+        return None if self.dataset.scores is None else self.dataset.scores[self.rows].copy()
+
+    @property
+    def has_points(self) -> bool:
+        return self.id in self.dataset.sweeps
+
+    def points(self) -> Array:
+        """Load the sweep: (P, 3 + features), xyz first, then intensity."""
+        if not self.has_points:
+            raise ValueError(f"frame {self.id!r} has no sweep in its dataset")
+        sweep = self.dataset.sweeps[self.id]
+        return sweep() if callable(sweep) else np.array(sweep)
+
+    def __repr__(self) -> str:
+        return f"<Frame {self.id!r}: {len(self.names)} boxes>"

@@ -1,0 +1,57 @@
+"""Finding a dataset's files among whatever else its folders hold."""
+
+import os
+import sys
+import time
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def subfolder(parent: Path, *names: str) -> Path | None:
+    """Return the first of the named folders that exists, whatever its case."""
+    if not parent.is_dir():
+        return None
+    found = {entry.name.lower(): entry.path for entry in os.scandir(parent) if entry.is_dir()}
+    return next((Path(found[name]) for name in names if name in found), None)
+
+
+def files_by_id(folder: Path | None, suffixes: Collection[str]) -> dict[str, str]:
+    """Return the paths of a folder's frame files by their stems, in order."""
+    if folder is None or not folder.is_dir():
+        return {}
+    found = {}
+    for entry in os.scandir(folder):
+        stem, dot, suffix = entry.name.rpartition(".")
+        is_stray = stem[:1] in ".~" or stem.lower() in ("readme", "classes", "_classes", "license")
+        if dot + suffix.lower() in suffixes and not is_stray and entry.is_file():
+            found[stem] = entry.path
+    return dict(sorted(found.items()))
+
+
+def only(files: dict[str, str], ids: Sequence[str] | None, folder: Path) -> dict[str, str]:
+    """Return the files of the wanted frames, all of which must be there."""
+    if ids is None:
+        return files
+    if missing := [frame_id for frame_id in ids if frame_id not in files]:
+        raise ValueError(
+            f"{folder}: no file for frame {missing[0]!r} of the split ({len(missing):,} missing)"
+        )
+    return {frame_id: files[frame_id] for frame_id in ids}
+
+
+def with_progress(items: Collection[T], doing: str) -> Iterator[T]:
+    """Iterate, with a progress bar on a terminal once it has taken half a second."""
+    remaining, deadline = iter(items), time.monotonic() + 0.5
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield from remaining
+    for done, item in enumerate(remaining, 1):
+        yield item
+        if time.monotonic() > deadline:
+            from rich.console import Console
+            from rich.progress import track
+
+            console = Console(stderr=True)
+            yield from track(remaining, doing, len(items) - done, console=console, transient=True)

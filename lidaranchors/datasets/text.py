@@ -1,0 +1,128 @@
+"""Label files with one box a line, as people and their tools save them."""
+
+import csv
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ..aliases import Array
+from ..files import read_text
+from ..kernels.checks import LARGEST_VALUE
+from .dataset import Coded
+from .folders import with_progress
+
+# Splits a line's fields into the class name and the numbers, of which the score is the last.
+LineParser = Callable[[list[str]], tuple[str, list[str]]]
+
+
+class TextBoxes(NamedTuple):
+    names: Coded
+    frames: Coded
+    numbers: Array
+    scores: Array | None
+    where: Callable[[int], str]  # the path and line of a row
+
+
+def is_number(field: str) -> bool:
+    try:
+        float(field.replace(",", "."))
+    except ValueError:
+        return False
+    return True
+
+
+def split_lines(text: str, least: int) -> list[list[str]]:
+    """Return each line's fields, given the least number that a line should have."""
+    lines = text.splitlines()
+    if any(mark in text for mark in ',;"#'):
+        return [_split_delimited(line.strip(), least) for line in lines]
+    return list(map(str.split, lines))
+
+
+def _split_delimited(line: str, least: int) -> list[str]:
+    if line.startswith("#") or not line.strip(',;" \t'):
+        return []
+    best: list[str] = []
+    for delimiter in ";\t ,":
+        try:
+            fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        except csv.Error:
+            continue
+        while fields and not fields[-1].strip():
+            fields.pop()
+        # Where commas do not separate, they may be decimal marks; but those never end a number.
+        if delimiter == "," or not any(field.endswith(",") for field in fields):
+            best = max(best, fields, key=len)
+        if len(best) >= least:
+            break
+    return [field.strip() for field in best]
+
+
+def first_fields(files: Mapping[str, str]) -> list[str] | None:
+    """Return the first line with anything on it, to tell formats apart."""
+    lines = (fields for path in files.values() for fields in split_lines(read_text(path), 8))
+    return next(filter(None, lines), None)
+
+
+def read_text_boxes(
+    files: Mapping[str, str], parse: LineParser, count: int, expected: str
+) -> TextBoxes:
+    """Read lines of a name, `count` numbers and perhaps a score; `expected` describes them."""
+    names: list[str] = []
+    places: list[tuple[int, int]] = []
+    parts, pending, width = [], [], 0
+    paths = list(files.values())
+
+    def where(row: int) -> str:
+        return f"{paths[places[row][0]]}, line {places[row][1]}"
+
+    def convert() -> None:
+        parts.append(_to_floats(pending, lambda row: where(len(names) - len(pending) + row)))
+        pending.clear()
+
+    for frame, path in enumerate(with_progress(paths, "Reading labels")):
+        for line, fields in enumerate(split_lines(read_text(path), count + 1), 1):
+            if not fields:
+                continue
+            name, numbers = parse(fields)
+            places.append((frame, line))
+            if len(numbers) != width or not name:
+                if len(numbers) not in (count, count + 1) or not name:
+                    found = " ".join(fields)
+                    raise ValueError(f"{where(-1)}: expected {expected}, but found {found!r:.120}")
+                if width:
+                    raise ValueError(
+                        f"{where(-1)}: {len(numbers)} numbers, but {where(0)} has {width}. Give a "
+                        "score on every line or on none, and quote a name that ends in a number"
+                    )
+                width = len(numbers)
+            names.append(name)
+            pending.append(numbers)
+        if len(pending) > 20_000:
+            convert()
+    convert()
+    table = np.concatenate([part.reshape(-1, width or count) for part in parts])
+    frames = Coded(list(files), np.array([frame for frame, _ in places], np.int64))
+    scores = table[:, count] if width > count else None
+    return TextBoxes(Coded.of(names), frames, table[:, :count], scores, where)
+
+
+def _to_floats(rows: list[list[str]], where: Callable[[int], str]) -> Array:
+    try:
+        return np.array(rows, float)
+    except ValueError:
+        for row, fields in enumerate(rows):
+            if bad := [field for field in fields if not is_number(field)]:
+                raise ValueError(f"{where(row)}: {bad[0]!r:.60} is not a number") from None
+        return np.array([[field.replace(",", ".") for field in fields] for fields in rows], float)
+
+
+def check_numbers(values: Array, sizes: Array, where: Callable[[int], str]) -> None:
+    """Refuse a row that is not finite or has a negative size, naming its place in its file."""
+    for faults, cause in (
+        (~(np.abs(values) <= LARGEST_VALUE), "a number is missing or not finite"),
+        (sizes < 0, "a size is negative"),
+    ):
+        if faults.any():
+            raise ValueError(f"{where(int(np.argwhere(faults)[0, 0]))}: {cause}")

@@ -1,0 +1,59 @@
+"""A scene from above, with matplotlib. Needs no OpenGL and no display."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from ..aliases import Pathish
+from ..files import writing
+from .scene import BACKGROUND, TEXT, Scene
+
+_MOST_POINTS = 300_000
+
+
+def draw_bev(scene: Scene, axes: Axes | None = None) -> Axes:
+    """Draw on `axes`, or on those of a new figure, and return them."""
+    axes = axes or Figure(figsize=(13, 9.5), layout="constrained").subplots()
+    low, high = scene.subject()[:, :2].min(axis=0), scene.subject()[:, :2].max(axis=0)
+    centre, half = (low + high) / 2, np.maximum(0.55 * (high - low), 0.4 * (high - low).max())
+
+    shown = np.flatnonzero((np.abs(scene.points[:, :2] - centre) < 4 * half).all(axis=1))
+    shown = shown[:: len(shown) // _MOST_POINTS + 1]
+    shown = shown[np.argsort(scene.points[shown, 2])]
+    size = float(np.clip(60_000 / (len(shown) + 1), 1.5, 5))
+    xs, ys = scene.points[shown, :2].T
+    axes.scatter(xs, ys, size, scene.point_colours[shown], linewidths=0, rasterized=True, zorder=2)
+    for layer in scene.layers:
+        lines: Any = layer.segments(from_above=True)[..., :2]
+        width, depth = 1.3 if layer.bold else 0.7, 1 if layer.flat else 3
+        axes.add_collection(LineCollection(lines, color=layer.colour, lw=width, zorder=depth))
+
+    axes.set(xlabel="x (m)", ylabel="y (m)", aspect="equal", facecolor=BACKGROUND)
+    axes.set_xlim(centre[0] - half[0], centre[0] + half[0])
+    axes.set_ylim(centre[1] - half[1], centre[1] + half[1])
+    axes.set_title(scene.title, parse_math=False)
+    if entries := scene.legend():
+        legend = axes.legend(
+            [Line2D([], [], color=colour, linewidth=3) for _, colour in entries],
+            [f" {text}" for text, _ in entries],  # matplotlib drops a text that starts with _
+            loc="upper left",
+            bbox_to_anchor=(1.01, 1),
+            borderaxespad=0,
+            facecolor=BACKGROUND,
+            framealpha=1,
+            labelcolor=TEXT,
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    return axes
+
+
+def save_bev(scene: Scene, path: Pathish) -> None:
+    """Write the picture in the format that the path's suffix names."""
+    figure: Any = draw_bev(scene).figure
+    with writing(path) as scratch:
+        figure.savefig(scratch, dpi=130, bbox_inches="tight")

@@ -1,0 +1,131 @@
+"""Builds a scene from a frame, a grid and detections."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+
+from ..aliases import Array, ArrayOrTensor
+from ..anchors.grid import AnchorGrid
+from ..anchors.results import Detections
+from ..boxes.arrays import as_boxes, as_rows, choose, to_numpy
+from ..datasets.dataset import Frame
+from .scene import Layer, Scene
+
+CLASS_COLOURS = ("#22d3ee", "#4ade80", "#c084fc", "#f9a8d4", "#60a5fa", "#bef264", "#2dd4bf")
+LABEL, NO_ANCHOR, OTHER_LABEL = "#ffffff", "#ff3b4e", "#b0a48f"
+FORCED, IGNORED, DETECTION, RANGE, GRID = "#ff9430", "#4d5666", "#ffe14d", "#8b96a8", "#343f52"
+# Muted, so that lines stand out against the points.
+_POINT_COLOURS = LinearSegmentedColormap.from_list("points", ["#2b4a7a", "#5f8fc4", "#f1e9c9"])
+_MOST_GRID_ANCHORS = 2500
+
+
+def build_scene(
+    frame: Frame | ArrayOrTensor,
+    grid: AnchorGrid | None = None,
+    detections: Detections | Frame | None = None,
+    *,
+    colour_by: str = "height",
+    title: str | None = None,
+) -> Scene:
+    """Describe a labelled frame, or bare (P, 3+) points, with its anchors and detections.
+
+    `colour_by` is "height" or "intensity".
+    """
+    labels = frame if isinstance(frame, Frame) else None
+    points = frame if labels is None else labels.points() if labels.has_points else []
+    points = as_rows(points, "points", 3)
+    layers = list(_grid_layers(grid)) if grid else []
+    if labels is not None:
+        layers += _label_layers(labels, grid)
+    if detections is not None:
+        names = _names_of(detections, grid)
+        boxes = as_boxes(detections.boxes, "detections")
+        layers += _by_class(Layer("detections", "Detection", None, boxes, DETECTION, True), names)
+    title = title or ("Points" if labels is None else f"Frame {labels.id}")
+    return Scene(title, points[:, :3], _colours(points, colour_by), layers)
+
+
+def _colours(points: Array, colour_by: str) -> Array:
+    column = choose({"height": 2, "intensity": 3}, colour_by, "colour_by")
+    if len(points) == 0:
+        return np.empty((0, 3))
+    values = points[:, min(column, points.shape[1] - 1)]  # by height where there is no intensity
+    low, high = np.percentile(values[:: len(values) // 20_000 + 1], [3, 98])
+    return _POINT_COLOURS((values - low) / (high - low or 1.0))[:, :3]
+
+
+def _names_of(detections: Detections | Frame, grid: AnchorGrid | None) -> Array:
+    if isinstance(detections, Frame):
+        return _as_configured(detections.names, grid)
+    classes = to_numpy(detections.classes, "classes")
+    return np.array(grid.config.class_names)[classes] if grid else classes.astype(str)
+
+
+def _as_configured(names: Array, grid: AnchorGrid | None) -> Array:
+    if not grid:
+        return names
+    known, indices = grid.config.class_names, grid.config.class_indices(names)
+    return np.array([known[k] if k >= 0 else n for k, n in zip(indices, names, strict=True)], str)
+
+
+def _by_class(layer: Layer, names: Array, chosen: Any = True) -> Iterator[Layer]:
+    for name in dict.fromkeys(names.tolist()):
+        if (rows := (names == name) & chosen).any():
+            yield layer._replace(class_name=name, boxes=layer.boxes[rows])
+
+
+def _label_layers(frame: Frame, grid: AnchorGrid | None) -> Iterator[Layer]:
+    names, label = _as_configured(frame.names, grid), Layer("labels", "Label", None, frame.boxes, LABEL, True)
+    if not grid:
+        for layer in _by_class(label, names):
+            name = str(layer.class_name)
+            colour = CLASS_COLOURS[frame.dataset.class_names.index(name) % len(CLASS_COLOURS)]
+            yield layer._replace(title=name, colour=colour)
+        return
+
+    classes = np.array(grid.config.class_indices(frame.names), np.int64)
+    known = np.flatnonzero(classes >= 0)
+    matches = grid.matcher.match(label.boxes[known], classes[known])
+    owners = np.array([*grid.config.class_names, ""])  # shared anchors belong to no class
+    sets = np.minimum(grid.layout.sets_at(matches.ignored), len(owners) - 1)
+    ignored = Layer("ignored", "Ignored anchor", None, grid.anchors_at(matches.ignored), IGNORED)
+    yield from _by_class(ignored, owners[sets])
+
+    anchors, targets = grid.anchors_at(matches.positive), names[known][matches.box_index]
+    passes = matches.iou >= grid.matcher.kinds["positive_iou"][matches.kinds]
+    for layer in _by_class(Layer("positive", "", None, anchors, ""), targets, passes):
+        colour = CLASS_COLOURS[owners.tolist().index(layer.class_name) % len(CLASS_COLOURS)]
+        yield layer._replace(title=f"Positive anchor: {layer.class_name}", colour=colour)
+    yield from _by_class(Layer("forced", "Forced anchor", None, anchors, FORCED), targets, ~passes)
+
+    served = np.isin(np.arange(len(names)), known[matches.box_index])
+    other = label._replace(title="Label outside the config", colour=OTHER_LABEL)
+    yield from _by_class(other, names, classes < 0)
+    unserved = label._replace(title="Label with no anchor", colour=NO_ANCHOR)
+    yield from _by_class(unserved, names, (classes >= 0) & ~served)
+    yield from _by_class(label, names, served)
+
+
+def _grid_layers(grid: AnchorGrid) -> Iterator[Layer]:
+    """Show whole cells, far enough apart that their anchors do not run into each other."""
+    layout, span = grid.layout, grid.config.range
+    (left, right), (near, far) = span.x, span.y
+    ground = float(np.min(layout.kinds["z"] - layout.kinds["height"] / 2))
+    spacing = max(
+        1.5 * max(layout.kinds["length"].max(), layout.kinds["width"].max()),
+        math.sqrt((right - left) * (far - near) * len(layout.kinds) / _MOST_GRID_ANCHORS),
+    )
+    rows = []
+    for kind in layout.kinds:
+        step_x, step_y = math.ceil(spacing / kind["dx"]), math.ceil(spacing / kind["dy"])
+        xs = np.arange(min(step_x, kind["columns"]) // 2, kind["columns"], step_x)
+        ys = np.arange(min(step_y, kind["rows"]) // 2, kind["rows"], step_y)[:, None]
+        rows.append(kind["first_row"] + (ys * kind["columns"] + xs).ravel() * kind["row_step"])
+    shown = grid.anchors_at(np.concatenate(rows))
+    title = f"Anchor grid: {len(shown):,} of {len(grid):,}"
+    yield Layer("grid", title, None, shown, GRID, flat=True)
+    outline = [[(left + right) / 2, (near + far) / 2, ground, right - left, far - near, 0, 0]]
+    yield Layer("range", "Range", None, np.array(outline), RANGE, flat=True)

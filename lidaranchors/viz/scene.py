@@ -1,0 +1,79 @@
+"""What a picture shows, said once for every renderer."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..aliases import Array
+from ..boxes.convert import corners
+
+BACKGROUND, TEXT = "#0d1117", "#e6edf3"
+GROUPS = ("labels", "positive", "forced", "ignored", "detections", "range", "grid")
+
+# Edges between the corners that `corners` gives; the first four are the footprint.
+_EDGES = np.array([(k, (k + 1) % 4) for k in range(4)])
+_EDGES = np.vstack([_EDGES, _EDGES + 4, [(k, k + 4) for k in range(4)]])
+
+
+class Layer(NamedTuple):
+    group: str  # one of GROUPS
+    title: str  # for the legend; layers of one title share an entry
+    class_name: str | None
+    boxes: Array
+    colour: str
+    bold: bool = False  # thick lines and a heading arrow
+    flat: bool = False  # the footprint alone
+
+    def segments(self, from_above: bool = False) -> Array:
+        """Return the lines to draw, as (S, 2, 3)."""
+        points = corners(self.boxes)
+        lines = [points[:, _EDGES[:4] if self.flat or from_above else _EDGES]]
+        if self.bold:
+            roof, front = points[:, 4:].mean(axis=1), points[:, [4, 7]].mean(axis=1)
+            yaw, size = self.boxes[:, 6], np.minimum(self.boxes[:, 3], self.boxes[:, 4])[:, None]
+            ahead = np.column_stack([np.cos(yaw), np.sin(yaw), 0 * yaw]) * size
+            left, tip = ahead[:, [1, 0, 2]] * [-1, 1, 0], front + 0.6 * ahead
+            tails = np.stack([roof, tip - 0.3 * ahead + 0.2 * left, tip - 0.3 * ahead - 0.2 * left], 1)
+            lines.append(np.stack(np.broadcast_arrays(tails, tip[:, None]), axis=2))
+        return np.concatenate(lines, axis=1).reshape(-1, 2, 3)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    title: str
+    points: Array  # (P, 3)
+    point_colours: Array  # (P, 3) in [0, 1]
+    layers: list[Layer]  # back to front
+
+    def without(self, hidden: Iterable[str]) -> "Scene":
+        """Return the scene less the named groups and classes."""
+        hidden = set(hidden)
+        layers = [layer for layer in self.layers if not {layer.group, layer.class_name} & hidden]
+        return Scene(self.title, self.points, self.point_colours, layers)
+
+    def legend(self) -> list[tuple[str, str]]:
+        """Return (text, colour), front layers first."""
+        counts: dict[tuple[str, str], int] = {}
+        for layer in reversed(self.layers):
+            key = layer.title, layer.colour
+            counts[key] = counts.get(key, 0) + len(layer.boxes) * (not layer.flat)
+        return [(f"{title} ({n:,})" if n else title, colour) for (title, colour), n in counts.items()]
+
+    def objects(self) -> Array:
+        """Return the labels, or else the detections, nearest first."""
+        for group in ("labels", "detections"):
+            if parts := [layer.boxes[:, :7] for layer in self.layers if layer.group == group]:
+                boxes = np.vstack(parts)
+                return boxes[np.argsort(np.hypot(boxes[:, 0], boxes[:, 1]))]
+        return np.empty((0, 7))
+
+    def subject(self) -> Array:
+        """Return (K, 3) points that a first view should hold: the objects, or else the cloud."""
+        if len(objects := self.objects()):
+            objects[:, 3:5] += 0.5 * objects[:, 3:5].max(axis=1, keepdims=True) + 1
+            return corners(objects).reshape(-1, 3)
+        cloud = self.points[:: len(self.points) // 20_000 + 1]
+        low, high = np.percentile(cloud, [1, 99], axis=0) if len(cloud) else np.zeros((2, 3))
+        return corners([[*(low + high) / 2, *np.maximum(1.1 * (high - low), 0.1), 0]])[0]
