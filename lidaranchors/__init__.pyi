@@ -1,3 +1,4 @@
+from .anchors.export import export_config as export_config
 from .anchors.grid import AnchorGrid as AnchorGrid
 from .anchors.results import Detections as Detections
 from .anchors.results import Targets as Targets

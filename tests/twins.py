@@ -142,7 +142,9 @@ def as_maps(grid, rows):
         if grid.config.row_order == "by_cell":
             part = part.reshape(len(rows), height, width, -1).transpose(0, 3, 1, 2)
         else:
-            part = part.reshape(len(rows), -1, height, width, rows.shape[2]).transpose(0, 1, 4, 2, 3)
+            part = part.reshape(len(rows), -1, height, width, rows.shape[2]).transpose(
+                0, 1, 4, 2, 3
+            )
         maps.append(np.ascontiguousarray(part).reshape(len(rows), -1, height, width))
     return maps
 

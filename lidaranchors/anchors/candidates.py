@@ -39,7 +39,9 @@ class CandidatePicker:
                     "one per class"
                 )
 
-    def __call__(self, logits: NetworkOutput, frame: int, alone: bool) -> tuple[Array, Array, Array]:
+    def __call__(
+        self, logits: NetworkOutput, frame: int, alone: bool
+    ) -> tuple[Array, Array, Array]:
         """Return rows, classes and scores, best first. Only a frame `alone` may use threads."""
         layout = self._layout
         parts = [self._keys(logits, index, frame, alone) for index in range(len(layout.maps))]

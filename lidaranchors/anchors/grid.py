@@ -99,7 +99,7 @@ class AnchorGrid:
         )
         if is_tensor(boxes) or is_tensor(classes):
             columns = tuple(like_input(column, boxes, classes) for column in columns)
-        return Targets(*columns, self.layout.count)
+        return Targets(self.layout.count, *columns)
 
     def detect(
         self,

@@ -39,7 +39,8 @@ class Layout:
         names, sets = config.class_names, config.anchor_sets
         for head in config.head_classes:
             members = [names.index(name) for name in head]
-            scored = tuple(members if config.heads else range(len(names)))
+            is_separate = config.heads and config.head_scores == "own_classes"
+            scored = tuple(members if is_separate else range(len(names)))
             members += range(len(names), len(sets))
             for level, stride in enumerate(config.stride):
                 present = [k for k in members if stride in (sets[k].strides or config.stride)]
@@ -62,14 +63,23 @@ class Layout:
         scope = config.matching.scope
 
         self._blocks.append((self.count, len(self._kinds), len(priors), level))
-        self.maps.append(OutputMap(level, (rows, columns), (dx, dy), len(priors), scored, self.count))
+        self.maps.append(
+            OutputMap(level, (rows, columns), (dx, dy), len(priors), scored, self.count)
+        )
         for place, (k, prior) in enumerate(priors):
             size = [scale * side for side in prior[:3]]
             geometry = (x0, y0, dx, dy, prior.bottom_z + size[2] / 2, *size, prior.yaw)
             thresholds = (sets[k].positive_iou, sets[k].negative_iou, sets[k].min_forced_iou)
             offset, step = (place, len(priors)) if self.by_cell else (place * rows * columns, 1)
             owner = k if scope == "own_class" and k < len(config.classes) else lattice.ANY_CLASS
-            places = (columns, rows, self.count + offset, step, 0 if scope == "pooled" else k, owner)
+            places = (
+                columns,
+                rows,
+                self.count + offset,
+                step,
+                0 if scope == "pooled" else k,
+                owner,
+            )
             self._kinds.append((*geometry, *thresholds, *places))
             self.kind_sets.append(k)
         self.count += len(priors) * rows * columns

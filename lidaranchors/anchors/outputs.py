@@ -45,7 +45,9 @@ class NetworkOutput:
 
     def _misfit(self, array: ArrayOrTensor) -> ValueError:
         count = self._layout.count
-        maps = [f"(B, {m.anchors_per_cell}*K, {m.shape[0]}, {m.shape[1]})" for m in self._layout.maps]
+        maps = [
+            f"(B, {m.anchors_per_cell}*K, {m.shape[0]}, {m.shape[1]})" for m in self._layout.maps
+        ]
         return ValueError(
             f"{self.name} has shape {tuple(array.shape)}, but this grid takes rows ({count}, K) "
             f"or (B, {count}, K), or {'a map' if len(maps) == 1 else 'the maps'} {', '.join(maps)}"

@@ -19,6 +19,7 @@ class DenseTargets(NamedTuple):
 class Targets:
     """One frame's training targets. Rows in neither `positive` nor `ignored` are background."""
 
+    anchor_count: int
     positive: ArrayOrTensor  # (P,) anchor rows, ascending; the next five have one entry for each
     classes: ArrayOrTensor
     box_index: ArrayOrTensor
@@ -26,7 +27,6 @@ class Targets:
     deltas: ArrayOrTensor
     direction: ArrayOrTensor  # all 0 if the config has no direction bins
     ignored: ArrayOrTensor  # rows between the two thresholds, ascending
-    anchor_count: int
 
     def dense(self) -> DenseTargets:
         """Return one entry per anchor, scattered where the targets are: on their device."""

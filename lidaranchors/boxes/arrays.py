@@ -40,7 +40,7 @@ def to_numpy(values: ArrayOrTensor, name: str) -> Array:
 def like_input(result: Array, *inputs: ArrayOrTensor) -> ArrayOrTensor:
     """Return `result` as a tensor on the device of the first tensor among `inputs`, if any."""
     for value in inputs:
-        if is_tensor(value):
+        if type(value) is not np.ndarray and is_tensor(value):
             tensor = sys.modules["torch"].from_numpy(result)
             return tensor if value.is_cpu else tensor.to(value.device)
     return result
@@ -65,17 +65,16 @@ def as_rows(
     values: ArrayOrTensor,
     name: str,
     columns: int,
-    *,
     has_sizes: bool = False,
     dtype: np.dtype[Any] = FLOAT64,
 ) -> Array:
     """Return finite (N, K) rows with K >= `columns`, or raise `ValueError`."""
-    rows = to_numpy(values, name)
+    is_ready = type(values) is np.ndarray and values.dtype is dtype and values.flags.carray
+    rows = values if is_ready else plain(to_numpy(values, name), dtype)
     if rows.ndim != 2 or rows.shape[1] < columns:
         if rows.shape != (0,):
             raise ValueError(f"{name} must have shape (N, {columns}) or wider, not {rows.shape}")
         rows = rows.reshape(0, columns)
-    rows = plain(rows, dtype)
     if not is_sound(rows, has_sizes):
         raise ValueError(describe_fault(rows, name))
     return rows
@@ -83,13 +82,13 @@ def as_rows(
 
 def as_boxes(values: ArrayOrTensor, name: str) -> Array:
     """Return checked float64 boxes."""
-    return as_rows(values, name, 7, has_sizes=True)
+    return as_rows(values, name, 7, True)
 
 
 def describe_fault(rows: Array, name: str, row_numbers: Array | None = None) -> str:
     """Name the first row that is not finite or, failing that, has a negative size."""
     faults = ~(np.abs(rows) <= LARGEST_VALUE)
-    fault = f"is not a finite number within ±{LARGEST_VALUE:g}"
+    fault = f"is not a finite number within ±{LARGEST_VALUE:.0e}"
     if not faults.any():
         faults[:, 3:6], fault = rows[:, 3:6] < 0, "is a negative size"
     row, column = np.argwhere(faults)[0]
@@ -107,7 +106,10 @@ def _as_vector(values: ArrayOrTensor, name: str, count: int) -> Array:
 
 def as_scores(values: ArrayOrTensor, name: str, count: int) -> Array:
     """Return `count` finite float64 values."""
-    return as_rows(_as_vector(values, name, count)[:, None], name, 1)[:, 0]
+    vector = plain(_as_vector(values, name, count))
+    if not is_sound(vector[:, None], False):
+        raise ValueError(describe_fault(vector[:, None], name))
+    return vector
 
 
 def as_indices(values: ArrayOrTensor, name: str, count: int, limit: int) -> Array:

@@ -49,6 +49,6 @@ def _iou(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool, view: int) -> ArrayOr
                 f"a {n:,} x {m:,} matrix is over the limit of {MAX_MATRIX_ENTRIES:,} entries; "
                 "pass the boxes in parts, or use paired=True"
             )
-        out = np.zeros((n, m), dtype)
-        run_split(iou_matrix, n, n * m, first, second, view, out)
+        out = np.empty((n, m), dtype)
+        run_split(iou_matrix, n, n * m + 100 * n, first, second, view, out)
     return like_input(out, a, b)

@@ -1,8 +1,8 @@
 """Non-maximum suppression of rotated boxes."""
 
-import math
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from .arrays import (
     as_scores,
     choose,
     like_input,
-    plain,
     result_dtype,
     to_numpy,
 )
@@ -51,21 +50,24 @@ def nms(
     view = choose(METRICS, metric, "metric")
     rows = as_boxes(boxes, "boxes")
     values = as_scores(scores, "scores", len(rows))
-    thresholds = plain(to_numpy(iou_threshold, "iou_threshold"))
-    highest = math.inf if view == kernels.CENTRE_DISTANCE else 1.0
-    listed = thresholds.ravel().tolist()
-    if thresholds.ndim > 1 or not all(0 <= t <= highest and t < 1e30 for t in listed):
-        raise ValueError(f"iou_threshold must be from 0 to {highest}, not {iou_threshold}")
-    if thresholds.ndim == 0:
+    if isinstance(iou_threshold, float | int):
+        listed: Any = iou_threshold
+    else:
+        listed = to_numpy(iou_threshold, "iou_threshold").tolist()
+    highest = 1e9 if view == kernels.CENTRE_DISTANCE else 1
+    for threshold in listed if isinstance(listed, list) else (listed,):
+        if isinstance(threshold, list) or not 0 <= threshold <= highest:
+            raise ValueError(f"iou_threshold must be from 0 to {highest:g}, not {threshold}")
+    if not isinstance(listed, list):
         groups, group_count = _groups(classes, len(rows))
-        thresholds = thresholds.repeat(group_count)
+        listed = [listed] * group_count
     elif classes is None:
         raise ValueError("iou_threshold has one entry per class, so classes must be given")
     else:
-        groups = as_indices(classes, "classes", len(rows), len(thresholds))
+        groups = as_indices(classes, "classes", len(rows), len(listed))
+    thresholds = np.array(listed, float)
 
-    order = (-values).argsort()
-    kernels.settle_ties(order, values)
+    order = kernels.best_first(values.argsort(), values)
     limit = as_limit(max_keep, "max_keep")
     kept = kernels.greedy_nms(rows, order, groups, thresholds, view, sys.maxsize, limit)
     return like_input(kept, boxes, scores)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from . import demo
+from . import config, demo
 from .output import note
 
 app = typer.Typer(
@@ -14,8 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.callback()(lambda: None)
-app.command()(demo.demo)
+for command in (demo.demo, config.config):
+    app.command()(command)
 
 
 def main() -> None:

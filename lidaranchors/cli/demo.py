@@ -13,7 +13,9 @@ T = TypeVar("T")
 
 
 def demo(
-    output: Annotated[Path, typer.Option(help="Folder for the pictures.")] = Path("lidaranchors-demo"),
+    output: Annotated[Path, typer.Option(help="Folder for the pictures.")] = Path(
+        "lidaranchors-demo"
+    ),
     seed: Annotated[int, typer.Option(min=0, help="Which scene to simulate.")] = 4,
 ) -> None:
     """Take a simulated scene through anchors, targets and detection, and draw it."""
@@ -47,7 +49,11 @@ def demo(
     steps = [
         ("Simulate", f"{len(frame.points()):,} points; {counts}", simulating),
         ("Lay anchors", f"{len(anchors):,} anchors", laying),
-        ("Assign, encode", f"{len(targets.positive)} positive, {len(targets.ignored)} ignored", assigning),
+        (
+            "Assign, encode",
+            f"{len(targets.positive)} positive, {len(targets.ignored)} ignored",
+            assigning,
+        ),
         ("Dense targets", f"{dense.deltas.shape} offsets", scattering),
         ("Predict", "stand-in: the targets plus noise, not a network", ""),
         ("Decode, NMS", f"{len(found)} detections", detecting),

@@ -1,6 +1,7 @@
 """Printing. Results go to stdout, notes to stderr, and users' text is never read as markup."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -23,6 +24,11 @@ def _printable(text: str) -> str:
 
 def say(text: str = "", style: str | None = None) -> None:
     _console().print(_printable(text), style=style, soft_wrap=True)
+
+
+def emit(text: str) -> None:
+    """Print a document for another program, exactly as it is."""
+    sys.stdout.write(text)
 
 
 def note(text: str) -> None:

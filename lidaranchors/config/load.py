@@ -1,11 +1,14 @@
 """Finds a config and reads it."""
 
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..aliases import Pathish
+from . import mmdet3d, openpcdet
 from .documents import Document, read_document
+from .foreign import MapSizes
 from .schema import MAX_CLASSES, ClassConfig, Config
 from .validation import suggest, validated
 
@@ -20,20 +23,43 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
-def load_config(source: ConfigSource) -> Config:
+def load_config(source: ConfigSource, *, map_sizes: MapSizes | None = None) -> Config:
     """Return the checked config for a preset's name, a path or a mapping.
 
-    A mistake raises `ValueError` with the file, the key and the fix.
+    The content may be ours, OpenPCDet's or MMDetection3D's. YAML and JSON are only read; an
+    MMDetection3D `.py` file is a program, which mmengine runs. `map_sizes`, one (H, W) per level,
+    overrides the sizes of the head's output, for a network whose strides cannot be derived.
+    A mistake or an unsupported setting raises `ValueError` with the file, the key and the fix.
 
     >>> load_config("kitti").class_names
     ['Car', 'Pedestrian', 'Cyclist']
     """
     if isinstance(source, Config):
-        return source
-    if isinstance(source, Mapping):
-        return _from_own_format(Document(source, None), Path(), "config")
-    path = _find(source)
-    return _from_own_format(read_document(path), path.parent, str(path))
+        return source.replace(map_sizes=map_sizes) if map_sizes else source
+    if isinstance(source, str | PathLike):
+        path = _find(source)
+        is_program = path.suffix == ".py"
+        document = Document(mmdet3d.run_file(path), None) if is_program else read_document(path)
+        folder, name = path.absolute().parent, str(path)
+    else:  # an mmengine Config is a mapping in all but name
+        document = Document(source.to_dict() if hasattr(source, "to_dict") else source, None)
+        folder, name = Path.cwd(), "config"
+
+    content = document.content
+    if not isinstance(content, Mapping):
+        return validated(Config, content, name)
+    if "MODEL" in content:
+        fields = openpcdet.translate(content, folder, name, map_sizes)
+    elif "model" in content or "_base_" in content:
+        fields = mmdet3d.translate(content, name, map_sizes)
+    else:
+        fields = {
+            key: _with_class_files(value, folder, name) if str(key).lower() == "classes" else value
+            for key, value in _strictly(document).items()
+            if key != "derived"  # the JSON export's notes for other runtimes
+        }
+        fields |= {"map_sizes": map_sizes} if map_sizes else {}
+    return validated(Config, fields, name)
 
 
 def _find(source: Pathish) -> Path:
@@ -45,16 +71,6 @@ def _find(source: Pathish) -> Path:
             f"{source} is neither a config file nor a preset; {suggest(str(source), known)}"
         )
     return Path(source)
-
-
-def _from_own_format(document: Document, folder: Path, name: str) -> Config:
-    content = _strictly(document)
-    if isinstance(content, Mapping):
-        content = {
-            key: _with_class_files(value, folder, name) if str(key).lower() == "classes" else value
-            for key, value in content.items()
-        }
-    return validated(Config, content, name)
 
 
 def _with_class_files(classes: Any, folder: Path, name: str) -> Any:

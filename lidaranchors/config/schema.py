@@ -191,6 +191,7 @@ class Config(Section):
     row_order: Annotated[Literal["by_cell", "by_anchor"], _ANY_CASE] = "by_cell"
     anchor_order: Names | None = None
     heads: tuple[Annotated[Names, Field(min_length=1)], ...] | None = None
+    head_scores: Annotated[Literal["own_classes", "all_classes"], _ANY_CASE] = "own_classes"
     classes: Annotated[dict[str, ClassConfig], Field(min_length=1, max_length=MAX_CLASSES)]
     shared_anchors: tuple[AnchorSet, ...] = ()
     matching: Matching = Matching()

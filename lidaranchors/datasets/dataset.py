@@ -66,7 +66,9 @@ class Dataset(Sequence["Frame"]):
         seen, frame_codes = Coded.of(frames)
         for name, column in (("names", self.name_codes), ("frames", frame_codes)):
             if len(column) != count:
-                raise ValueError(f"{name} must have {count} entries, one per box, not {len(column)}")
+                raise ValueError(
+                    f"{name} must have {count} entries, one per box, not {len(column)}"
+                )
         self.scores = None if scores is None else as_scores(scores, "scores", count).copy()
         self.ids = seen if ids is None else [str(frame_id) for frame_id in ids]
         if len(self._places) != len(self.ids):

@@ -44,7 +44,9 @@ def _parse_calibration(text: str) -> Array:
                 matrix[:rows, :columns] = np.array(fields, float).reshape(rows, columns)
                 np.asarray_chkfinite(matrix)
             except ValueError:
-                raise LookupError(f", line {number}: {name} needs {rows * columns} numbers") from None
+                raise LookupError(
+                    f", line {number}: {name} needs {rows * columns} numbers"
+                ) from None
     if missing := [key for key in _MATRICES if key not in found]:
         raise LookupError(f": the calibration has no {missing[0].capitalize()} line")
     to_camera = found["r0_rect"] @ found["tr_velo_to_cam"]

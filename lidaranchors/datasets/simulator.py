@@ -17,7 +17,7 @@ class Population(NamedTuple):
     """The objects of one class in a scene."""
 
     size: tuple[float, float, float]  # typical length, width, height
-    count: int  # tried; those that collide or stay hidden are left out
+    tries: int  # placed at random; those that collide or stay hidden are left out
     shape: str = "car"  # or "person", "rider", "block"
     spread: float = 0.07  # standard deviation of the log-sizes
 
@@ -33,10 +33,18 @@ _CLUTTER = [Population((0.3, 0.3, 4.0), 14, "block"), Population((1.3, 1.3, 0.8)
 # backs, so that a network can learn headings.
 _SHAPES = {
     "car": [(0, -0.17, 0.97, 0.95, 0.46), (-0.13, 0.27, 0.58, 0.84, 0.42)],
-    "person": [(0, -0.25, 0.9, 0.55, 0.48), (0, 0.16, 0.4, 0.9, 0.34), (0.08, 0.41, 0.28, 0.3, 0.15)],
-    "rider": [(0, -0.24, 0.97, 0.25, 0.5), (-0.1, 0.14, 0.25, 0.9, 0.42), (0.05, 0.41, 0.14, 0.35, 0.15)],
+    "person": [
+        (0, -0.25, 0.9, 0.55, 0.48),
+        (0, 0.16, 0.4, 0.9, 0.34),
+        (0.08, 0.41, 0.28, 0.3, 0.15),
+    ],
+    "rider": [
+        (0, -0.24, 0.97, 0.25, 0.5),
+        (-0.1, 0.14, 0.25, 0.9, 0.42),
+        (0.05, 0.41, 0.14, 0.35, 0.15),
+    ],
     "block": [(0, 0, 0.97, 0.97, 0.97)],
-}  # fmt: skip
+}
 _LOWEST_BEAM, _HIGHEST_BEAM = math.radians(-24.8), math.radians(2.0)
 _FARTHEST_RETURN = 90.0
 _RANGE_NOISE = 0.012
@@ -64,7 +72,7 @@ def simulate_scene(
     """
     rng = np.random.default_rng(seed)
     populations = [*fleet.values(), *_CLUTTER]
-    members = np.repeat(np.arange(len(populations)), [group.count for group in populations])
+    members = np.repeat(np.arange(len(populations)), [group.tries for group in populations])
     boxes = _scatter(rng, [populations[k] for k in members], x_range, y_range, sensor_height)
     # The first box stands for the vehicle that carries the sensor.
     spaced = np.vstack([[0, 0, 0, 5, 3, 1, 0], boxes + np.array([0, 0, 0, 0.6, 0.6, 0, 0])])

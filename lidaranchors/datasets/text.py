@@ -71,7 +71,8 @@ def read_text_boxes(
     """Read lines of a name, `count` numbers and perhaps a score; `expected` describes them."""
     names: list[str] = []
     places: list[tuple[int, int]] = []
-    parts, pending, width = [], [], 0
+    pending: list[list[str]] = []
+    parts, width = [], 0
     paths = list(files.values())
 
     def where(row: int) -> str:

@@ -15,7 +15,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from ..aliases import Array
-from .jit import kernel
+from .jit import kernel, unsigned, unsigned32
 from .lattice import block_of
 
 WORD = 64  # logits to a word of the bitmap
@@ -34,7 +34,9 @@ def _compare_word(typing_context: Any, logits: Any, start: Any, cutoff: Any) -> 
         address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
         values = builder.load(address, align=4)
         single = builder.insert_element(vector(None), arguments[2], ir.IntType(32)(0))
-        high = builder.fcmp_unordered(">=", values, builder.shuffle_vector(single, single, lanes(None)))
+        high = builder.fcmp_unordered(
+            ">=", values, builder.shuffle_vector(single, single, lanes(None))
+        )
         endless = builder.fcmp_ordered("==", values, vector([-math.inf] * WORD))
         return builder.bitcast(builder.or_(high, endless), ir.IntType(WORD))
 
@@ -54,9 +56,9 @@ def mark_passing(start: int, stop: int, logits: Array, cutoff: float, bitmap: Ar
         if word < whole:
             bits = _compare_word(logits, word * WORD, np.float32(cutoff))
         else:
-            bits = np.uint64(0)
+            bits = unsigned(0)
             for k in range(len(logits) - word * WORD):
-                bits |= np.uint64(not -np.inf < logits[word * WORD + k] < cutoff) << np.uint64(k)
+                bits |= unsigned(not -np.inf < logits[word * WORD + k] < cutoff) << unsigned(k)
         bitmap[word] = bits
         count += _count_bits(bits)
     return count
@@ -72,7 +74,7 @@ def read_marked(logits: Array, bitmap: Array, count: int) -> tuple[Array, Array]
         while bits:
             positions[at] = word * WORD + np.int64(trailing_zeros(bits))
             values[at] = logits[positions[at]]
-            bits &= bits - np.uint64(1)
+            bits &= bits - unsigned(1)
             at += 1
     return positions, values
 
@@ -96,9 +98,9 @@ def make_keys(
     keys, count = np.empty(len(positions), np.int64), 0
     bits = values.view(np.int32)
     for k in range(len(positions)):
-        channel, cell = divmod(np.uint32(positions[k]), np.uint32(map_cells))
-        prior, column = divmod(np.uint32(channel), np.uint32(len(column_classes)))
-        row = first_row + np.int64(prior) * prior_step + np.int64(cell) * cell_step
+        channel, cell = divmod(unsigned32(positions[k]), unsigned32(map_cells))
+        prior, column = divmod(unsigned32(channel), unsigned32(len(column_classes)))
+        row = first_row + prior * prior_step + cell * cell_step
         if not np.isfinite(values[k]):
             return keys, row
         magnitude = np.int64(bits[k]) & 0x7FFFFFFF  # floats of one sign sort as their bits do
@@ -130,7 +132,7 @@ def choose_candidates(
     taken = np.zeros(max(class_count, blocks["level"].max() + 1), np.int64)
     count = 0
     for key in keys:
-        row, class_index = divmod(np.uint32(key & 0xFFFFFFFF), np.uint32(class_count))
+        row, class_index = divmod(unsigned32(key & 0xFFFFFFFF), unsigned32(class_count))
         byte, bit = row >> 3, np.uint8(1 << (row & 7))
         met_before = marked[byte] & bit != 0
         if met_before and best_class_only:

@@ -6,25 +6,24 @@ from ..aliases import Array
 from .jit import kernel
 
 # Products of three such values still fit a float64.
-LARGEST_VALUE = 1e30
+LARGEST_VALUE = 2.0**100
 
 
 @kernel
 def is_sound(values: Array, has_sizes: bool) -> bool:
     """Tell whether a contiguous (N, K) array is finite and, for boxes, has no negative size."""
-    flat = values.reshape(-1)
-    sound = True
+    flat = values.ravel()
     for start in range(0, len(values), 512):  # the second look finds its rows in the cache
-        part = flat[start * values.shape[1] : (start + 512) * values.shape[1]]
-        faults = 0
+        part, rows = flat[start * values.shape[1] : (start + 512) * values.shape[1]], values[start:]
+        sound = True
         for k in range(len(part)):
-            faults += not abs(np.float64(part[k])) <= LARGEST_VALUE
-        if has_sizes:
-            rows = values[start : start + 512]
-            for k in range(len(rows)):
-                faults += min(rows[k, 3], rows[k, 4], rows[k, 5]) < 0.0
-        sound &= faults == 0
-    return sound
+            sound &= abs(part[k]) <= np.float32(LARGEST_VALUE)
+        if not sound:
+            return False
+        for k in range(min(len(rows), 512) * has_sizes):
+            if (rows[k, 3] < 0) | (rows[k, 4] < 0) | (rows[k, 5] < 0):
+                return False
+    return True
 
 
 @kernel

@@ -1,71 +1,66 @@
-"""IoU of many boxes: candidates are packed into blocks, and each block is one vector loop."""
+"""IoU of many boxes: candidate pairs are listed, then worked off eight at a time."""
 
 import numpy as np
 
 from ..aliases import Array
-from .jit import helper, kernel, stack_array
+from .jit import formula, helper, kernel, unsigned
+from .lanes import WIDTH, store
 from .neighbours import build_index, find_neighbours
-from .overlap import Shape, iou
-from .shapes import BLOCK, fill_shapes, get_lane, put_lane, shape_at, to_shapes
+from .overlap import iou
+from .shapes import shape_at, shapes_at, to_shapes
 
-_LANES = 4
+_BATCH = 256  # pairs that fit the first-level cache
+
+
+@formula
+def pair_lists(count: int) -> tuple[Array, Array, Array]:
+    """Return room for the two boxes and the IoU of `count` pairs."""
+    room = np.empty((3, count + WIDTH), np.int64)
+    return room[0], room[1], room[2].view(np.float64)
 
 
 @helper
-def iou_with_each(
-    shape: Shape, shapes: Array, chosen: Array, count: int, shape_is_first: bool, out: Array
-) -> None:
-    """Write to `out` the IoU of one shape with each of `shapes[chosen[:count]]`."""
-    block = stack_array(9, BLOCK)
-    for start in range(0, count, BLOCK):
-        size = min(BLOCK, count - start)
-        # Whole vectors only: a scalar remainder costs more than repeating the last box.
-        padded = (size + _LANES - 1) // _LANES * _LANES
-        for k in range(padded):
-            put_lane(block, k, shape_at(shapes, chosen[np.uint64(start + min(k, size - 1))]))
-        # The order of a pair shows in the last bit, which must not depend on the batch.
-        if shape_is_first:
-            for k in range(padded):
-                block[8, k] = iou(shape, get_lane(block, k))
-        else:
-            for k in range(padded):
-                block[8, k] = iou(get_lane(block, k), shape)
-        for k in range(size):
-            out[np.uint64(start + k)] = block[8, k]
+def iou_of_pairs(a: Array, in_a: Array, b: Array, in_b: Array, count: int, out: Array) -> None:
+    """Write the IoU of shapes `a[in_a[k]]` and `b[in_b[k]]` to `out[k]`, for k below `count`.
+
+    The three lists are from `pair_lists`, or have WIDTH spare entries.
+    """
+    for spare in range(WIDTH):
+        in_a[count + spare], in_b[count + spare] = in_a[max(count - 1, 0)], 0
+    for start in range(0, count, WIDTH):
+        store(out, start, iou(shapes_at(a, in_a, start), shapes_at(b, in_b, start)))
 
 
 @kernel
 def iou_matrix(start: int, stop: int, a: Array, b: Array, view: int, out: Array) -> None:
-    """Fill rows `start:stop` of a zeroed (N, M) matrix."""
-    rows, columns, out = to_shapes(a[start:stop], view), to_shapes(b, view), out[start:stop]
-    # Filing a box is cheaper than a search, so much the larger set is the one to index.
-    by_row = len(rows) <= 4 * len(columns)
-    queries, filed = (rows, columns) if by_row else (columns, rows)
+    """Fill rows `start:stop` of an (N, M) matrix."""
+    first, second, out = to_shapes(a[start:stop], view), to_shapes(b, view), out[start:stop]
+    out.fill(0)
+    # Filing a box is cheaper than a search, so a much larger set is the one to index.
+    by_row = len(first) <= 4 * len(second)
+    queries, filed = (first, second) if by_row else (second, first)
     index = build_index(filed)
-    found, ious = np.empty(len(filed), np.int64), np.empty(len(filed))
+    asked, found, ious = pair_lists(_BATCH + len(filed))
+    rows, columns = (asked, found) if by_row else (found, asked)
+    count = 0
     for query in range(len(queries)):
-        shape = shape_at(queries, query)
-        count = find_neighbours(index, shape, found)
-        iou_with_each(shape, filed, found, count, by_row, ious)
-        for k in range(count):
-            if by_row:
-                out[query, np.uint64(found[k])] = ious[k]
-            else:
-                out[np.uint64(found[k]), query] = ious[k]
+        before, count = count, find_neighbours(index, shape_at(queries, query), found, count)
+        for k in range(unsigned(before), unsigned(count)):
+            asked[k] = query
+        if count >= _BATCH or query == len(queries) - 1:
+            iou_of_pairs(first, rows, second, columns, count, ious)
+            for k in range(count):
+                out[unsigned(rows[k]), unsigned(columns[k])] = ious[k]
+            count = 0
 
 
 @kernel
 def iou_paired(start: int, stop: int, a: Array, b: Array, view: int, out: Array) -> None:
     """Fill `out[start:stop]` with the IoU of `a[k]` and `b[k]`."""
-    shapes = stack_array(BLOCK, 8)
-    first = stack_array(8, BLOCK)
-    second = stack_array(8, BLOCK)
-    for low in range(start, stop, BLOCK):
-        high = min(low + BLOCK, stop)
-        for boxes, block in ((a, first), (b, second)):
-            fill_shapes(boxes, low, high, view, shapes)
-            for k in range(high - low):
-                put_lane(block, k, shape_at(shapes, k))
-        part = out[low:high]
-        for k in range(high - low):
-            part[k] = iou(get_lane(first, k), get_lane(second, k))
+    each, ious = np.arange(_BATCH + WIDTH), np.empty(_BATCH + WIDTH)
+    for low in range(start, stop, _BATCH):
+        part = slice(low, min(low + _BATCH, stop))
+        first, second, results = to_shapes(a[part], view), to_shapes(b[part], view), out[part]
+        iou_of_pairs(first, each, second, each, len(results), ious)
+        for k in range(len(results)):
+            results[k] = ious[k]

@@ -13,13 +13,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import cgutils
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import intrinsic, register_jitable
-from numba.np.arrayobj import populate_array
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# An unsigned index skips the test for a negative one, and 32 bits divide faster than 64.
+unsigned: Callable[[Any], int] = numba.uint64
+unsigned32: Callable[[Any], int] = numba.uint32
 
 
 def kernel(function: F) -> F:
@@ -32,36 +34,16 @@ def kernel(function: F) -> F:
 
 
 def helper(function: F) -> F:
-    """Mark a function that kernels call and that allocates nothing, so counts no references."""
-    return register_jitable(error_model="numpy", _nrt=False)(function)
+    """Mark a function to be inlined in kernels that allocates nothing, so counts no references."""
+    return register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function)
 
 
 def formula(function: F) -> F:
-    """Mark a small function to be inlined in kernels, so that the loop around it vectorises.
+    """Mark a small function to be inlined in kernels, whether on floats or on lanes.
 
     It stays a plain Python function, which CUDA kernels and PyTorch can run as well.
     """
     return register_jitable(error_model="numpy", forceinline=True)(function)
-
-
-@intrinsic(prefer_literal=True)
-def stack_array(typing_context: Any, rows: Any, columns: Any) -> Any:
-    """Return an unset float64 array of constant shape on the caller's stack.
-
-    The compiler then knows its strides and that nothing aliases it, which lets loops vectorise.
-    """
-    array_type = numba.types.Array(numba.float64, 2, "C")
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        height, width = rows.literal_value, columns.literal_value
-        intp = functools.partial(context.get_constant, numba.intp)
-        data = cgutils.alloca_once(builder, context.get_data_type(numba.float64), height * width)
-        array = context.make_array(array_type)(context, builder)
-        shape, strides = [intp(height), intp(width)], [intp(8 * width), intp(8)]
-        populate_array(array, data, shape, strides, intp(8), meminfo=None)
-        return array._getvalue()
-
-    return array_type(rows, columns), generate
 
 
 @functools.cache

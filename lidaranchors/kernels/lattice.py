@@ -7,7 +7,7 @@ row `first_row + (row * columns + column) * row_step` of the network's output.
 import numpy as np
 
 from ..aliases import Array
-from .jit import formula, kernel
+from .jit import formula, kernel, unsigned32
 
 ANY_CLASS = -1
 
@@ -39,11 +39,11 @@ def block_of(blocks: Array, row: int) -> int:
 def _kind_and_cell(row: int, kinds: Array, blocks: Array) -> tuple[int, int]:
     block = blocks[block_of(blocks, row)]
     kind = kinds[block.first_kind]
-    offset = np.uint32(row - block.first_row)  # 32-bit division is the faster
+    offset = unsigned32(row - block.first_row)
     if kind.row_step == 1:
-        prior, cell = divmod(offset, np.uint32(kind.columns * kind.rows))
+        prior, cell = divmod(offset, unsigned32(kind.columns * kind.rows))
     else:
-        cell, prior = divmod(offset, np.uint32(block.kinds))
+        cell, prior = divmod(offset, unsigned32(block.kinds))
     return block.first_kind + prior, int(cell)
 
 
@@ -62,7 +62,7 @@ def anchors_at(rows: Array, kinds: Array, blocks: Array) -> Array:
     for k in range(len(rows)):
         place, cell = _kind_and_cell(rows[k], kinds, blocks)
         kind = kinds[place]
-        row, column = divmod(np.uint32(cell), np.uint32(kind.columns))
+        row, column = divmod(unsigned32(cell), unsigned32(kind.columns))
         out[k, 0] = coordinate(kind.x0, kind.dx, column)
         out[k, 1] = coordinate(kind.y0, kind.dy, row)
         out[k, 2], out[k, 3], out[k, 4] = kind.z, kind.length, kind.width

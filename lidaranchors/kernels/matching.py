@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..aliases import Array
-from .jit import kernel
+from .jit import kernel, unsigned, unsigned32
 from .lattice import ANY_CLASS, coordinate
 from .neighbours import build_index, find_neighbours
 from .overlap import iou
@@ -52,11 +52,11 @@ def _stable_order(rows: Array) -> Array:
     while highest >> (shift - 32):
         starts[:] = 0
         for key in keys:
-            starts[np.uint64((key >> shift & digit) + 1)] += 1
+            starts[unsigned((key >> shift & digit) + 1)] += 1
         for k in range(digit):
             starts[k + 1] += starts[k]
         for key in keys:
-            slot = np.uint64(key >> shift & digit)
+            slot = unsigned(key >> shift & digit)
             spare[starts[slot]] = key
             starts[slot] += 1
         keys, spare, shift = spare, keys, shift + bits
@@ -87,7 +87,7 @@ def resolve(pairs: Pairs, kinds: Array, box_count: int, rule: int) -> Matches:
                 has_best[boxes[pair]] = True
                 if not claimed or rule == LAST_BOX or ious[pair] > ious[claim]:
                     claim, claimed = pair, True
-        kind = kinds[np.uint32(kind_of[top])]
+        kind = kinds[unsigned32(kind_of[top])]
         passes = ious[top] >= kind.positive_iou
         if claimed and (rule == LAST_BOX or not passes):
             top = top if rule == BEST_BOX else claim
@@ -130,7 +130,7 @@ def prefer_best_box(
         row, column = divmod((matches.positive[k] - kind.first_row) // kind.row_step, kind.columns)
         x, y = coordinate(kind.x0, kind.dx, column), coordinate(kind.y0, kind.dy, row)
         anchor = moved(shape_at(anchors, matches.kinds[k]), x, y)
-        for box in found[: find_neighbours(index, anchor, found)]:
+        for box in found[: find_neighbours(index, anchor, found, 0)]:
             if kind.class_index == ANY_CLASS or kind.class_index == classes[box]:
                 value = iou(anchor, shape_at(boxes, box))
                 if (value, -box) > (matches.iou[k], -matches.box_index[k]):

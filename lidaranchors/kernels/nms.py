@@ -1,4 +1,4 @@
-"""Greedy and soft NMS. Each kept box meets only its live neighbours, all in one vector loop."""
+"""Greedy and soft NMS. Each kept box meets only its live neighbours, eight at a time."""
 
 import heapq
 import math
@@ -6,9 +6,9 @@ import math
 import numpy as np
 
 from ..aliases import Array
-from .iou import iou_with_each
-from .jit import helper, kernel
-from .neighbours import Index, build_index, find_neighbours
+from .iou import iou_of_pairs, pair_lists
+from .jit import formula, helper, kernel, unsigned
+from .neighbours import Index, build_index, find_neighbours, remove
 from .overlap import HALF_HEIGHT, HALF_LENGTH, HALF_WIDTH, X, Y, volume
 from .shapes import UNROTATED, shape_at, to_shapes
 
@@ -17,26 +17,38 @@ _GONE = -1  # stands for the group of a box that is kept or suppressed
 
 
 @kernel
-def settle_ties(order: Array, scores: Array) -> None:
-    """Put equal scores in `order` by rising index, so that a faster, unstable sort can be used."""
-    start = 0
+def best_first(rising: Array, scores: Array) -> Array:
+    """Reverse an argsort and put ties by rising index. NumPy's stable sort is far slower."""
+    order, start = np.empty_like(rising), 0
+    for k in range(len(order)):
+        order[k] = rising[unsigned(len(order) - 1 - k)]
     for k in range(1, len(order) + 1):
         if k == len(order) or scores[order[k]] != scores[order[start]]:
             if k - start > 1:
                 order[start:k].sort()
             start = k
+    return order
 
 
 @helper
-def _take_rivals(index: Index, shapes: Array, box: int, live_groups: Array, found: Array) -> int:
-    """Retire `box`, and write to `found` its live neighbours of the same group."""
-    group, live_groups[box] = live_groups[box], _GONE
-    shape, count = shape_at(shapes, box), 0
+def _take_rivals(
+    index: Index, shapes: Array, box: int, live_groups: Array, own: Array, found: Array
+) -> int:
+    """Retire `box`, and list its pairs with the live neighbours of its group."""
+    group, shape, count = live_groups[box], shape_at(shapes, box), 0
+    _retire(index, live_groups, box)
     if volume(shape) > 0.0:
-        for k in range(find_neighbours(index, shape, found)):
-            other = found[np.uint64(count)] = found[k]
-            count += live_groups[np.uint64(other)] == group
+        for k in range(find_neighbours(index, shape, found, 0)):
+            other = found[k]
+            own[unsigned(count)], found[unsigned(count)] = box, other
+            count += live_groups[unsigned(other)] == group
     return count
+
+
+@formula
+def _retire(index: Index, live_groups: Array, box: int) -> None:
+    live_groups[unsigned(box)] = _GONE
+    remove(index, box)
 
 
 @kernel
@@ -57,7 +69,7 @@ def greedy_nms(
             shapes[k, HALF_HEIGHT] = 0.5
     index = build_index(shapes)
     live_groups, taken = groups.copy(), np.zeros(len(thresholds), np.int64)
-    found, ious = np.empty(len(boxes), np.int64), np.empty(len(boxes))
+    own, found, ious = pair_lists(len(boxes))
     kept, kept_count = np.empty(min(len(boxes), max_keep), np.int64), 0
 
     for box in order:
@@ -69,16 +81,19 @@ def greedy_nms(
         kept[kept_count] = box
         kept_count += 1
         taken[group] += 1
-        shape, threshold = shape_at(shapes, box), thresholds[group]
+        threshold = thresholds[group]
+        if threshold >= 1.0 and view != CENTRE_DISTANCE:
+            continue
+        count = _take_rivals(index, shapes, box, live_groups, own, found)
         if view == CENTRE_DISTANCE:
-            for other in found[: _take_rivals(index, shapes, box, live_groups, found)]:
-                if math.hypot(shapes[other, X] - shape[X], shapes[other, Y] - shape[Y]) <= threshold:
-                    live_groups[other] = _GONE
-        elif threshold < 1.0:
-            count = _take_rivals(index, shapes, box, live_groups, found)
-            iou_with_each(shape, shapes, found, count, True, ious)
-            for k in range(count):
-                live_groups[np.uint64(found[k])] = _GONE if ious[k] > threshold else group
+            for other in found[:count]:
+                east, north = shapes[other, X] - shapes[box, X], shapes[other, Y] - shapes[box, Y]
+                if math.hypot(east, north) <= threshold:
+                    _retire(index, live_groups, other)
+        else:
+            iou_of_pairs(shapes, own, shapes, found, count, ious)
+            for k in range(count):  # retiring `box` again is harmless, and spares a branch
+                _retire(index, live_groups, box + (found[k] - box) * (ious[k] > threshold))
     return kept[:kept_count]
 
 
@@ -97,7 +112,7 @@ def soft_nms(
     shapes = to_shapes(boxes, view)
     index = build_index(shapes)
     live_groups, scores = groups.copy(), scores.copy()
-    found, ious = np.empty(len(boxes), np.int64), np.empty(len(boxes))
+    own, found, ious = pair_lists(len(boxes))
     kept, kept_count = np.empty(min(len(boxes), max_keep), np.int64), 0
     taken = np.zeros(groups.max() + 1 if len(groups) else 0, np.int64)
 
@@ -113,10 +128,10 @@ def soft_nms(
         kept[kept_count] = box
         kept_count += 1
         taken[groups[box]] += 1
-        count = _take_rivals(index, shapes, box, live_groups, found)
-        iou_with_each(shape_at(shapes, box), shapes, found, count, True, ious)
+        count = _take_rivals(index, shapes, box, live_groups, own, found)
+        iou_of_pairs(shapes, own, shapes, found, count, ious)
         for k in range(count):
             scores[found[k]] *= math.exp(-ious[k] * ious[k] / sigma)
             if scores[found[k]] < min_score:
-                live_groups[found[k]] = _GONE
+                _retire(index, live_groups, found[k])
     return kept[:kept_count], scores[kept[:kept_count]]

@@ -1,7 +1,7 @@
 """The few operations that formulas need beyond arithmetic.
 
-Each has two bodies: the Python one works on PyTorch tensors, and the compiled one on scalars.
-A formula written with them is therefore both a kernel's inner loop and a differentiable function.
+The Python body of each works on PyTorch tensors, and its compiled bodies on floats and on lanes.
+A formula written with them is therefore a kernel's inner loop and a differentiable function.
 """
 
 import math
@@ -9,77 +9,88 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 from numba.extending import overload
 
 from .jit import F, formula
+from .lanes import FLAGS, LANES, PAIRS, define, native
 
-Real = Any  # a float in a kernel, a tensor under PyTorch
+Real = Any  # a float or lanes in a kernel, a tensor under PyTorch
 
 
-def _compiled_as(scalar_body: Callable[..., Any]) -> Callable[[F], F]:
-    def register(tensor_body: F) -> F:
+def _on_floats(body: Callable[..., Any]) -> Callable[[F], F]:
+    def choose(*given: Any) -> Any:
+        return body if isinstance(given[0], types.Number | types.Boolean) else None
+
+    def register(function: F) -> F:
         options = {"forceinline": True, "error_model": "numpy"}
-        overload(tensor_body, jit_options=options, strict=False)(lambda *types: scalar_body)
-        return tensor_body
+        overload(function, jit_options=options, strict=False)(choose)
+        return function
 
     return register
 
 
-@_compiled_as(lambda condition, yes, no: yes if condition else no)
+@_on_floats(lambda condition, yes, no: yes if condition else no)
 def where(condition: Real, yes: Real, no: Real) -> Real:
     import torch
 
     return torch.where(condition, yes, no)
 
 
-@_compiled_as(lambda value, limit: value if value < limit else limit)
-def at_most(value: Real, limit: Real) -> Real:
-    return where(value < limit, value, limit)
-
-
-@_compiled_as(lambda value, limit: value if value > limit else limit)
-def at_least(value: Real, limit: Real) -> Real:
-    return where(value > limit, value, limit)
-
-
-@_compiled_as(lambda value: value)
+@_on_floats(lambda value: value)
 def without_gradient(value: Real) -> Real:
     return value.detach()
 
 
-@_compiled_as(lambda value: math.sqrt(value))
+@_on_floats(lambda value: np.floor(value))
+def floor(value: Real) -> Real:
+    return value.floor()
+
+
+define(where, [(FLAGS, *pair) for pair in PAIRS], LANES, ir.IRBuilder.select)
+define(without_gradient, [(LANES,)], LANES, lambda builder, value: value)
+define(floor, [(LANES,)], LANES, native("floor"))
+
+
+@_on_floats(lambda value: math.sqrt(value))
 def sqrt(value: Real) -> Real:
     return value.sqrt()
 
 
-@_compiled_as(lambda value: math.log(value))
+@_on_floats(lambda value: math.log(value))
 def log(value: Real) -> Real:
     return value.log()
 
 
-@_compiled_as(lambda value: math.exp(value))
+@_on_floats(lambda value: math.exp(value))
 def exp(value: Real) -> Real:
     return value.exp()
 
 
-@_compiled_as(lambda value: math.cos(value))
+@_on_floats(lambda value: math.cos(value))
 def cos(value: Real) -> Real:
     return value.cos()
 
 
-@_compiled_as(lambda value: math.sin(value))
+@_on_floats(lambda value: math.sin(value))
 def sin(value: Real) -> Real:
     return value.sin()
 
 
-@_compiled_as(lambda y, x: math.atan2(y, x))
+@_on_floats(lambda y, x: math.atan2(y, x))
 def atan2(y: Real, x: Real) -> Real:
     return y.atan2(x)
 
 
-@_compiled_as(lambda value: np.floor(value))
-def floor(value: Real) -> Real:
-    return value.floor()
+@formula
+def at_most(value: Real, limit: Real) -> Real:
+    return where(value < limit, value, limit)
+
+
+@formula
+def at_least(value: Real, limit: Real) -> Real:
+    return where(value > limit, value, limit)
 
 
 @formula

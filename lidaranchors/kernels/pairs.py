@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..aliases import Array
-from .jit import formula, helper, kernel
+from .jit import formula, helper, kernel, unsigned
+from .lanes import WIDTH, load, store
 from .lattice import ANY_CLASS, coordinate
 from .overlap import COS, HALF_LENGTH, HALF_WIDTH, SIN, Shape, X, Y, iou, overlap_height, volume
 from .shapes import shape_at
@@ -80,7 +81,10 @@ def _open_window(window: Any, box: Shape, anchor: Shape, kind: Any, floor: float
         if along < 0 or across < 0:
             return 0
         c, s = abs(frame[COS]), abs(frame[SIN])
-        reach_x, reach_y = min(reach_x, along * c + across * s), min(reach_y, along * s + across * c)
+        reach_x, reach_y = (
+            min(reach_x, along * c + across * s),
+            min(reach_y, along * s + across * c),
+        )
         window.along, window.across = along, across  # those in the box's frame stay
     window.left, window.right = _cells_within(box[X], reach_x, kind.x0, kind.dx, kind.columns)
     window.bottom, window.top = _cells_within(box[Y], reach_y, kind.y0, kind.dy, kind.rows)
@@ -126,9 +130,11 @@ def _find_windows(
 
 
 @helper
-def _visit(window: Any, box: Shape, anchor: Shape, kind: Any, xy: Array, pairs: Pairs, at: int) -> int:
+def _visit(
+    window: Any, box: Shape, anchor: Shape, kind: Any, xy: Array, pairs: Pairs, at: int
+) -> int:
     """Append the window's anchors and their IoUs from `at` on; return the new end."""
-    count = np.uint64(0)
+    count = unsigned(0)
     rows, ious = pairs.rows[at:], pairs.ious[at:]
     xs, ys = xy[0], xy[1]
     for row in range(window.bottom, window.top):
@@ -138,12 +144,12 @@ def _visit(window: Any, box: Shape, anchor: Shape, kind: Any, xy: Array, pairs: 
             xs[count], ys[count] = x, y
             rows[count] = kind.first_row + (row * kind.columns + column) * kind.row_step
             east, north = x - box[X], y - box[Y]
-            count += np.uint64(
+            count += unsigned(
                 (abs(east * box[COS] + north * box[SIN]) <= window.along)
                 & (abs(north * box[COS] - east * box[SIN]) <= window.across)
             )
-    for k in range((int(count) + 3) // 4 * 4):  # whole vectors; the spare lanes are dropped
-        ious[k] = iou(moved(anchor, xs[k], ys[k]), box)
+    for k in range(0, int(count), WIDTH):
+        store(ious, k, iou(moved(anchor, load(xs, k), load(ys, k)), box))
     return at + int(count)
 
 
@@ -158,7 +164,7 @@ def find_pairs(
     windows, total, largest = _find_windows(boxes, classes, kinds, anchors, every_overlap)
     if total > MAX_PAIRS:
         raise ValueError("boxes cover over 134 million anchors between them; are sizes in metres?")
-    room = total + 4
+    room = total + WIDTH
     pairs = Pairs(
         np.empty(room, np.int32),
         np.empty(room, np.int32),
@@ -167,7 +173,7 @@ def find_pairs(
         np.empty(room, np.bool_),
     )
     rows, owners, kind_of, ious, is_best = pairs
-    xy, ends = np.zeros((2, largest + 4)), np.empty(len(windows), np.int64)
+    xy, ends = np.zeros((2, largest + WIDTH)), np.empty(len(windows), np.int64)
     first = kept = end = 0
     for w in range(len(windows)):
         box, k = windows[w].box, windows[w].kind
@@ -180,14 +186,14 @@ def find_pairs(
 
         # The group is complete, so its best is known: keep only what matters.
         best, start = 0.0, kept
-        for pair in range(np.uint64(start), np.uint64(end)):
+        for pair in range(unsigned(start), unsigned(end)):
             best = max(best, ious[pair])
         for done in range(first, w + 1):
             k = windows[done].kind
             tie = max(best - TIE, 1e-300) if best >= kinds[k].min_forced_iou else math.inf
             least = 1e-300 if every_overlap else min(kinds[k].negative_iou, tie)
-            for pair in range(np.uint64(start), np.uint64(ends[done])):
-                value, to = ious[pair], np.uint64(kept)
+            for pair in range(unsigned(start), unsigned(ends[done])):
+                value, to = ious[pair], unsigned(kept)
                 rows[to], owners[to], kind_of[to], ious[to] = rows[pair], box, k, value
                 is_best[to] = value >= tie
                 kept += value >= least

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..aliases import Array
-from .jit import formula, kernel
+from .jit import formula, kernel, unsigned
 from .neighbours import cell_of
 from .overlap import X, Y, holds, reach
 from .shapes import VOLUME, shape_at, to_shapes
@@ -70,12 +70,12 @@ def locate_points(start: int, stop: int, points: Array, raster: Raster, first_bo
     """Write to `first_box` the first box that holds each point; return every box's count."""
     counts = np.zeros(len(raster.shapes), np.int64)
     wrap = raster.side - 1
-    for point in range(np.uint64(start), np.uint64(stop)):
+    for point in range(unsigned(start), unsigned(stop)):
         x, y, z = points[point, 0], points[point, 1], points[point, 2]
         row, column = cell_of(y, raster.per_cell) & wrap, cell_of(x, raster.per_cell) & wrap
         cell = row * raster.side + column
         first = -1
-        for slot in range(raster.starts[np.uint64(cell)], raster.starts[np.uint64(cell + 1)]):
+        for slot in range(raster.starts[unsigned(cell)], raster.starts[unsigned(cell + 1)]):
             box = raster.members[slot]
             if holds(shape_at(raster.shapes, box), x, y, z):
                 counts[box] += 1

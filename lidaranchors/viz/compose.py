@@ -78,7 +78,10 @@ def _by_class(layer: Layer, names: Array, chosen: Any = True) -> Iterator[Layer]
 
 
 def _label_layers(frame: Frame, grid: AnchorGrid | None) -> Iterator[Layer]:
-    names, label = _as_configured(frame.names, grid), Layer("labels", "Label", None, frame.boxes, LABEL, True)
+    names, label = (
+        _as_configured(frame.names, grid),
+        Layer("labels", "Label", None, frame.boxes, LABEL, True),
+    )
     if not grid:
         for layer in _by_class(label, names):
             name = str(layer.class_name)

@@ -10,7 +10,13 @@ from ..files import require
 from .scene import Scene
 
 # The four sides of a square rod, between the corners at its start (0-3) and at its end (4-7).
-_ROD = np.array([face for k in range(4) for face in ((k, (k + 1) % 4, k + 4), ((k + 1) % 4, (k + 1) % 4 + 4, k + 4))])  # fmt: skip
+_ROD = np.array(
+    [
+        face
+        for k in range(4)
+        for face in ((k, (k + 1) % 4, k + 4), ((k + 1) % 4, (k + 1) % 4 + 4, k + 4))
+    ]
+)
 
 
 def load_open3d() -> Any:
@@ -38,9 +44,13 @@ def to_open3d(scene: Scene, line_width: float = 0.07) -> list[Any]:
         if layer.bold:  # drivers are free to ignore a line's width, and most do
             faces = (_ROD + 8 * np.arange(len(segments))[:, None, None]).reshape(-1, 3)
             vertices = vectors(_rods(segments, line_width))
-            shape = o3d.geometry.TriangleMesh(vertices, o3d.utility.Vector3iVector(faces.astype("i4")))
+            shape = o3d.geometry.TriangleMesh(
+                vertices, o3d.utility.Vector3iVector(faces.astype("i4"))
+            )
         else:
-            ends = o3d.utility.Vector2iVector(np.arange(2 * len(segments), dtype="i4").reshape(-1, 2))
+            ends = o3d.utility.Vector2iVector(
+                np.arange(2 * len(segments), dtype="i4").reshape(-1, 2)
+            )
             shape = o3d.geometry.LineSet(vectors(segments.reshape(-1, 3)), ends)
         geometries.append(shape.paint_uniform_color(to_rgb(layer.colour)))
     return geometries

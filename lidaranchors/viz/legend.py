@@ -22,7 +22,9 @@ def legend_image(scene: Scene, notes: Sequence[str] = ()) -> Image.Image:
     rows += [(note, None) for note in notes]
 
     width = max(font.getlength(text) + _SWATCH * bool(colour) for text, colour in rows)
-    image = Image.new("RGB", (int(width) + 2 * _MARGIN, len(rows) * _LINE + 2 * _MARGIN), BACKGROUND)
+    image = Image.new(
+        "RGB", (int(width) + 2 * _MARGIN, len(rows) * _LINE + 2 * _MARGIN), BACKGROUND
+    )
     draw = ImageDraw.Draw(image)
     for row, (text, colour) in enumerate(rows):
         top = _MARGIN + row * _LINE

@@ -35,7 +35,9 @@ class Layer(NamedTuple):
             yaw, size = self.boxes[:, 6], np.minimum(self.boxes[:, 3], self.boxes[:, 4])[:, None]
             ahead = np.column_stack([np.cos(yaw), np.sin(yaw), 0 * yaw]) * size
             left, tip = ahead[:, [1, 0, 2]] * [-1, 1, 0], front + 0.6 * ahead
-            tails = np.stack([roof, tip - 0.3 * ahead + 0.2 * left, tip - 0.3 * ahead - 0.2 * left], 1)
+            tails = np.stack(
+                [roof, tip - 0.3 * ahead + 0.2 * left, tip - 0.3 * ahead - 0.2 * left], 1
+            )
             lines.append(np.stack(np.broadcast_arrays(tails, tip[:, None]), axis=2))
         return np.concatenate(lines, axis=1).reshape(-1, 2, 3)
 
@@ -59,7 +61,9 @@ class Scene:
         for layer in reversed(self.layers):
             key = layer.title, layer.colour
             counts[key] = counts.get(key, 0) + len(layer.boxes) * (not layer.flat)
-        return [(f"{title} ({n:,})" if n else title, colour) for (title, colour), n in counts.items()]
+        return [
+            (f"{title} ({n:,})" if n else title, colour) for (title, colour), n in counts.items()
+        ]
 
     def objects(self) -> Array:
         """Return the labels, or else the detections, nearest first."""

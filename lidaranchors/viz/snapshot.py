@@ -40,8 +40,8 @@ def save_3d(
         if child.returncode:
             cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise OSError(
-                f"Open3D could not render ({cause or f'exit status {child.returncode}'}). On Debian "
-                "or Ubuntu it needs: apt install libegl1 libegl-mesa0 libgl1-mesa-dri"
+                f"Open3D could not render ({cause or f'exit status {child.returncode}'}). "
+                "On Debian or Ubuntu it needs: apt install libegl1 libegl-mesa0 libgl1-mesa-dri"
             )
 
 

@@ -93,7 +93,9 @@ def test_dense(rng):
     boxes, classes = scene(rng, 10, 12)
     targets, (owner, _) = grid.assign(boxes, classes), dense_assign(grid, boxes, classes)
     dense = targets.dense()
-    assert np.array_equal(dense.labels, np.where(owner >= 0, classes[owner] + 1, -1 * (owner == -2)))
+    assert np.array_equal(
+        dense.labels, np.where(owner >= 0, classes[owner] + 1, -1 * (owner == -2))
+    )
     assert np.array_equal(dense.deltas[owner >= 0], targets.deltas)
     assert not dense.deltas[owner < 0].any()
     expected = (boxes[owner, 6] - np.pi / 4) % (2 * np.pi) // np.pi * (owner >= 0)

@@ -44,7 +44,7 @@ def test_matches_shapely(rng, function):
     assert ((function(a, b) == 0) == (expected == 0)).all()
 
 
-@pytest.mark.parametrize("counts", [(1, 700), (700, 1), (300, 300), (2000, 30), (0, 4), (4, 0)])
+@pytest.mark.parametrize("counts", [(1, 700), (700, 1), (900, 1200), (5000, 30), (0, 4), (4, 0)])
 def test_neighbour_search_misses_nothing(rng, counts):
     a, b = (random_boxes(rng, count, 90) for count in counts)
     for boxes in (a, b):
@@ -72,7 +72,7 @@ def test_invariants(rng, function):
     ]:
         np.testing.assert_allclose(function(first, second, paired=True), expected, atol=1e-10)
     assert (function(a, a, paired=True) == 1).all()
-    assert 0 <= expected.min() and expected.max() <= 1
+    assert expected.min() >= 0 and expected.max() <= 1
 
 
 def test_huge_yaw():

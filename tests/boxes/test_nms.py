@@ -7,10 +7,10 @@ from tests.twins import every_iou, greedy, random_boxes
 
 @pytest.fixture(params=[3, 25, 200], ids=["crowded", "busy", "sparse"])
 def scene(request, rng):
-    boxes = random_boxes(rng, 400, request.param)
+    boxes = random_boxes(rng, 600, request.param)
     boxes[::40, 3:5] *= 12
     boxes[5], boxes[7, 3], boxes[9, 0] = boxes[6], 0, 1e12
-    return boxes, rng.integers(0, 50, 400) / 50, rng.integers(0, 3, 400)
+    return boxes, rng.integers(0, 50, 600) / 50, rng.integers(0, 3, 600)
 
 
 @pytest.mark.parametrize("threshold", [0, 0.01, 0.3, 0.7, 0.99, 1])
@@ -37,7 +37,9 @@ def test_per_class_thresholds_and_cap(scene):
 def test_centre_distance(scene, distance):
     boxes, scores, _ = scene
     near = np.linalg.norm(boxes[:, None, :2] - boxes[:, :2], axis=2) <= distance
-    assert la.nms(boxes, scores, distance, metric="centre_distance").tolist() == greedy(near, scores)
+    assert la.nms(boxes, scores, distance, metric="centre_distance").tolist() == greedy(
+        near, scores
+    )
 
 
 def test_threshold_is_strict():

@@ -1,0 +1,46 @@
+"""A config in each of its forms. The JSON one spells the grid out for other runtimes."""
+
+import json
+from typing import Any
+
+from ..config.dump import to_yaml
+from ..config.export import to_framework
+from ..config.load import ConfigSource, load_config
+from .grid import AnchorGrid
+
+FORMS = ("yaml", "json", "openpcdet", "mmdet3d")
+
+
+def export_config(config: ConfigSource, to: str = "yaml", *, anchors_only: bool = False) -> str:
+    """Return a config as our "yaml", as "json", or as a block for "openpcdet" or "mmdet3d".
+
+    `load_config` reads each back to the same anchors. What a framework cannot express raises
+    `ValueError`; with `anchors_only`, rules of matching and detection become comments instead.
+    """
+    config = load_config(config)
+    if to not in FORMS:
+        raise ValueError(f"to must be one of {', '.join(FORMS)}, not {to!r}")
+    if to == "json":
+        fields = config.model_dump(mode="json") | {"derived": _spelt_out(AnchorGrid(config))}
+        return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
+    return to_yaml(config) if to == "yaml" else to_framework(config, to, anchors_only)
+
+
+def _spelt_out(grid: AnchorGrid) -> dict[str, Any]:
+    maps = []
+    for place, block in zip(grid.maps, grid.layout.blocks, strict=True):
+        kinds = grid.layout.kinds[block["first_kind"] :][: place.anchors_per_cell]
+        maps.append(
+            {
+                "height": place.shape[0],
+                "width": place.shape[1],
+                "first_row": place.first_row,
+                "origin": [kinds["x0"][0], kinds["y0"][0]],
+                "step": place.cell_size,
+                "anchors": kinds[["z", "length", "width", "height", "yaw"]].tolist(),
+                "score_classes": place.classes,
+            }
+        )
+    config = grid.config
+    sizes = {"anchor_count": len(grid), "code_size": config.coding.code_size}
+    return {"class_names": config.class_names, **sizes, "maps": maps}

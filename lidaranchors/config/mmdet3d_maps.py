@@ -1,0 +1,47 @@
+"""Follows an MMDetection3D network from its voxels to the sizes of the head's maps."""
+
+import itertools
+import math
+
+from .foreign import Settings
+from .schema import Count, Positive
+
+
+def derive_map_sizes(model: Settings) -> list[tuple[int, int]]:
+    try:
+        return list(zip(*(_sizes_along(model, axis) for axis in (-2, -1)), strict=True))
+    except ValueError as error:
+        raise ValueError(
+            f"{error}, so the size of the head's maps is unknown. Give it: "
+            "load_config(..., map_sizes=[(H, W)]), or --map-size HxW to `lidaranchors config`"
+        ) from None
+
+
+def _sizes_along(model: Settings, axis: int) -> list[int]:
+    encoder = model.section("middle_encoder", "pts_middle_encoder")
+    if encoder.choice("type", ["PointPillarsScatter", "SparseEncoder"]) == "SparseEncoder":
+        stages = len(encoder.get("encoder_channels", list, range(4)))
+        size = encoder.get("sparse_shape", tuple[Count, Count, Count])[axis]
+        size = math.ceil(size / 2 ** (stages - 1))
+    else:
+        size = encoder.get("output_shape", tuple[Count, Count])[axis]
+
+    backbone = model.section("backbone", "pts_backbone")
+    backbone.choice("type", ["SECOND"])
+    strides = backbone.get("layer_strides", list[Count], None) or [2, 2, 2]
+    sizes = list(itertools.accumulate(strides, lambda n, s: math.ceil(n / s), initial=size))[1:]
+    if "neck" not in model and "pts_neck" not in model:
+        return sizes
+
+    neck = model.section("neck", "pts_neck")
+    if neck.choice("type", ["SECONDFPN", "FPN"]) == "SECONDFPN":
+        factors = neck.get("upsample_strides", list[Positive], [1, 2, 4])
+        joined = {math.floor(n * factor + 1e-6) for n, factor in zip(sizes, factors, strict=False)}
+        if len(joined) != 1:
+            neck.refuse("upsample_strides", "gives maps of different sizes")
+        return list(joined)
+    last = neck.get("end_level", int, -1)
+    sizes = sizes[neck.get("start_level", int, 0) : last + 1 or None]
+    while 0 < len(sizes) < neck.choice("num_outs", range(1, 17)):
+        sizes.append(math.ceil(sizes[-1] / 2))
+    return sizes

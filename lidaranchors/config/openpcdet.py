@@ -1,0 +1,173 @@
+"""Translates OpenPCDet's YAML into our fields."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .documents import read_document
+from .foreign import CLOUD_RANGE, SIZE, MapSizes, Settings, grid_fields, voxel_counts
+from .schema import Count, Number, Share
+from .validation import merged
+
+_MOST_BASES = 16
+_NETWORK_KEYS = ("LOSS_CONFIG", "SHARED_CONV_NUM_FILTER", "SEPARATE_REG_CONFIG")
+
+
+def translate(
+    content: Mapping[str, Any], folder: Path, source: str, map_sizes: MapSizes | None
+) -> dict[str, Any]:
+    bases = _Bases(folder, source)
+    root = Settings(bases.resolve(content), source)
+    try:
+        return _translate(root, map_sizes)
+    except ValueError as error:
+        # A file that overrides all that we need of its base works without it.
+        if bases.missing and str(error).endswith("is missing"):
+            raise ValueError(
+                f"{error}, as _BASE_CONFIG_ {bases.missing[0]} was not found from {folder} or any "
+                "folder above it"
+            ) from None
+        raise
+
+
+class _Bases:
+    def __init__(self, folder: Path, source: str) -> None:
+        self._folders, self._source = [folder, *folder.parents, Path.cwd()], source
+        self._opened = 0
+        self.missing: list[str] = []
+
+    def resolve(self, content: Any, at: str = "") -> Any:
+        if not isinstance(content, Mapping):
+            return content
+        own = {key: self.resolve(value, key) for key, value in content.items()}
+        if "_BASE_CONFIG_" not in own:
+            return own
+        name = str(own.pop("_BASE_CONFIG_"))  # relative to `tools/`, which is above the file
+        path = next((f / name for f in self._folders if (f / name).is_file()), None)
+        if path is None and at == "DATA_CONFIG":
+            self.missing.append(name)
+            return own
+        self._opened += 1
+        if path is None or self._opened > _MOST_BASES:
+            problem = "includes itself, or too many others" if path else "was not found"
+            raise ValueError(f"{self._source}: _BASE_CONFIG_ {name} {problem}")
+        base = self.resolve(read_document(path).content, at)
+        if not isinstance(base, Mapping):
+            raise ValueError(f"{path}: a _BASE_CONFIG_ must be a mapping")
+        return merged(base, own)
+
+
+def _translate(root: Settings, map_sizes: MapSizes | None) -> dict[str, Any]:
+    names, data, model = (
+        root.get("CLASS_NAMES", list[str]),
+        root.section("DATA_CONFIG"),
+        root.section("MODEL"),
+    )
+    cloud_range = data.get("POINT_CLOUD_RANGE", CLOUD_RANGE)
+    voxelisers = [step for step in data.sections("DATA_PROCESSOR") if "VOXEL_SIZE" in step]
+    if not voxelisers:
+        data.refuse("DATA_PROCESSOR", "has no step with a VOXEL_SIZE")
+    voxel = voxelisers[-1].get("VOXEL_SIZE", SIZE)
+
+    head = model.section("DENSE_HEAD")
+    fields = _anchor_head(head, names)
+    fields["detection"] = _detection(model)
+    strides = fields.pop("stride")
+    rows, columns = map(round, voxel_counts(cloud_range, voxel))
+    shapes = map_sizes or [(rows // stride, columns // stride) for stride in strides]
+    return grid_fields(cloud_range, voxel, strides, root.checked_sizes(shapes)) | fields
+
+
+def _anchor_head(head: Settings, names: list[str]) -> dict[str, Any]:
+    is_multi = head.choice("NAME", {"AnchorHeadSingle": False, "AnchorHeadMulti": True})
+    head.choice("USE_MULTIHEAD", [is_multi], False)
+    head.choice("CLASS_AGNOSTIC", [False] if len(names) > 1 else [False, True], False)
+    fields = _anchors(head, names)
+    order = fields.pop("anchor_order")
+    if is_multi:
+        heads = [entry.get("HEAD_CLS_NAME", list[str]) for entry in head.sections("RPN_HEAD_CFGS")]
+        if [name for members in heads for name in members] != order:
+            head.refuse("RPN_HEAD_CFGS", "must list the classes in the order of their anchors")
+        scores = head.choice(
+            "SEPARATE_MULTIHEAD", {True: "own_classes", False: "all_classes"}, False
+        )
+        fields |= {"row_order": "by_anchor", "heads": heads, "head_scores": scores}
+    elif len(fields["stride"]) > 1:
+        head.refuse("ANCHOR_GENERATOR_CONFIG", "must have one feature_map_stride for a single head")
+    elif order != names:
+        fields["anchor_order"] = order
+
+    assigner = head.section("TARGET_ASSIGNER_CONFIG")
+    assigner.choice("NAME", ["AxisAlignedTargetAssigner"])
+    assigner.choice("BOX_CODER", ["ResidualCoder"])
+    if assigner.get("POS_FRACTION", float, -1) >= 0:
+        assigner.refuse("POS_FRACTION", "asks for sampled anchors, which is not supported; use -1")
+    iou = assigner.choice("MATCH_HEIGHT", {False: "nearest_axis", True: "3d"}, False)
+    coder = assigner.section("BOX_CODER_CONFIG", optional=True)
+    has_direction = head.get("USE_DIRECTION_CLASSIFIER", bool, False)
+    coding = {
+        "yaw": coder.choice("encode_angle_by_sincos", {False: "residual", True: "sincos"}, False),
+        "extra_columns": coder.get("code_size", int, 7) - 7,
+        "direction_bins": head.get("NUM_DIR_BINS", Count) if has_direction else 0,
+    }
+    if has_direction:
+        head.choice("DIR_LIMIT_OFFSET", [0], 0)
+        coding["direction_offset"] = head.get("DIR_OFFSET", Number)
+    coder.finish()
+    # NORM_BY_NUM_EXAMPLES sets weights that OpenPCDet's losses never read.
+    assigner.finish("SAMPLE_SIZE", "NORM_BY_NUM_EXAMPLES")
+    head.finish("NUM_DIR_BINS", "DIR_OFFSET", "DIR_LIMIT_OFFSET", *_NETWORK_KEYS)
+    return fields | {"matching": {"iou": iou, "forced": "best_box"}, "coding": coding}
+
+
+def _anchors(head: Settings, names: list[str]) -> dict[str, Any]:
+    order, entries, placements = [], {}, set()
+    for entry in head.sections("ANCHOR_GENERATOR_CONFIG"):
+        order.append(entry.get("class_name", str))
+        entries[order[-1]] = {
+            "sizes": entry.get("anchor_sizes", list[SIZE]),
+            "yaws_rad": entry.get("anchor_rotations", list[Number]),
+            "bottom_z": entry.get("anchor_bottom_heights", list[Number]),
+            "strides": [entry.get("feature_map_stride", Count)],
+            "positive_iou": entry.get("matched_threshold", Share),
+            "negative_iou": entry.get("unmatched_threshold", Share),
+        }
+        placements.add(
+            entry.choice("align_center", {False: "edge_to_edge", True: "centres"}, False)
+        )
+        entry.finish()
+    if sorted(order) != sorted(names) or len(entries) != len(order):
+        head.refuse("ANCHOR_GENERATOR_CONFIG", f"must have one entry for each of {names}")
+    if len(placements) > 1:
+        head.refuse("ANCHOR_GENERATOR_CONFIG", "has align_center on for some classes only")
+    strides = list(dict.fromkeys(entry["strides"][0] for entry in entries.values()))
+    classes = {name: entries[name] | ({} if strides[1:] else {"strides": None}) for name in names}
+    return {
+        "classes": classes,
+        "anchor_order": order,
+        "stride": strides,
+        "placement": placements.pop(),
+    }
+
+
+def _detection(model: Settings) -> dict[str, Any]:
+    if "ROI_HEAD" in model:  # with a second stage, the anchors' detections are its proposals
+        threshold, nms = 0.0, model.section("ROI_HEAD").section("NMS_CONFIG").section("TEST")
+    else:
+        after = model.section("POST_PROCESSING")
+        after.choice("OUTPUT_RAW_SCORE", [False], False)
+        threshold, nms = after.get("SCORE_THRESH", Share, 0.0), after.section("NMS_CONFIG")
+        after.finish("RECALL_THRESH_LIST", "EVAL_METRIC")
+    per_class, cap = nms.get("MULTI_CLASSES_NMS", bool, False), nms.get("NMS_POST_MAXSIZE", Count)
+    fields = {
+        "score_threshold": threshold,
+        "candidates": "every_class" if per_class else "best_class",
+        "nms_across_classes": not per_class,
+        "max_per_class": cap if per_class else None,
+        "max_detections": None if per_class else cap,
+        "top_k": nms.get("NMS_PRE_MAXSIZE", Count),
+        "nms": nms.choice("NMS_TYPE", {"nms_gpu": "bev", "nms_normal_gpu": "unrotated"}),
+        "nms_threshold": nms.get("NMS_THRESH", Share),
+    }
+    nms.finish()
+    return fields
