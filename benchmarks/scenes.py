@@ -29,9 +29,8 @@ def proposals(rng: np.random.Generator, labels: Array, count: int) -> Array:
 
 def real_frame(count: int) -> Array:
     """Return the labels of the Argoverse 2 frame whose box count is nearest to `count`."""
-    recording = np.load(shared("reference/openpcdet-waymo-pointpillars.npz"))
-    frames = [recording[f"{k}/boxes"] for k in range(recording["frames"])]
-    return min(frames, key=lambda boxes: abs(len(boxes) - count)).astype(float)
+    dataset = la.read_dataset(shared("data/argoverse2"))
+    return dataset[int(np.abs(np.diff(dataset.starts) - count).argmin())].boxes
 
 
 def labels_for(rng: np.random.Generator, grid: la.AnchorGrid, count: int) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ def read_text(path: Pathish) -> str:
     with open(path, "rb", buffering=0) as file:
         content = file.read()
     try:
-        return content.decode("utf-8-sig")
+        return content.decode().removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ValueError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None

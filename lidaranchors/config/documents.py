@@ -46,7 +46,8 @@ _Loader.add_implicit_resolver(
 def read_document(path: Path) -> Document:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path}: over the limit of {MAX_BYTES:,} bytes for a config")
-    text = read_text(path).expandtabs(4)  # YAML forbids tabs, but editors insert them
+    # YAML takes neither for a space, but editors insert tabs, and web pages no-break spaces.
+    text = read_text(path).expandtabs(4).replace("\u00a0", " ")
     try:
         _check_extent(text)
         loader = _Loader(text)

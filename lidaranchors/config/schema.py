@@ -180,7 +180,7 @@ class Detection(Section):
 class Config(Section):
     """A checked, unchanging description of a detector's anchors. Made by `load_config`."""
 
-    format: Literal[1]
+    format: Annotated[int, Field(ge=1, le=1), _NUMBER]
     range: Range
     voxel_size: tuple[Positive, Positive, Positive]
     stride: Counts = (1,)

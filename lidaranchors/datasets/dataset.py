@@ -10,6 +10,7 @@ import numpy as np
 
 from ..aliases import Array, ArrayOrTensor
 from ..boxes.arrays import as_boxes, as_scores, is_tensor
+from ..config.schema import Config
 
 Sweep = Array | Callable[[], Array]
 
@@ -27,7 +28,24 @@ class Coded(NamedTuple):
         items = column.tolist() if isinstance(column, np.ndarray) or is_tensor(column) else column
         places = {value: k for k, value in enumerate(dict.fromkeys(items))}
         codes = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
-        return cls([str(value) for value in places], codes)
+        return cls.joined([cls([str(value) for value in places], codes)])
+
+    @classmethod
+    def joined(cls, parts: "Sequence[Coded]") -> "Coded":
+        """Return columns one after another, with equal values merged."""
+        values = list(dict.fromkeys(itertools.chain.from_iterable(part.values for part in parts)))
+        if len(parts) == 1 and len(values) == len(parts[0].values):
+            return parts[0]
+        places = dict(zip(values, itertools.count()))
+        codes = [np.array([places[v] for v in part.values], np.int32)[part.codes] for part in parts]
+        return cls(values, np.concatenate([np.empty(0, np.int32), *codes]))
+
+    def without(self, value: str, rows: Array) -> "Coded":
+        """Return some rows, none of which has `value`, and forget that value."""
+        stays = np.array([own.lower() != value for own in self.values], bool)
+        return Coded(
+            list(itertools.compress(self.values, stays)), (stays.cumsum() - 1)[self.codes[rows]]
+        )
 
 
 class Dataset(Sequence["Frame"]):
@@ -113,8 +131,22 @@ class Dataset(Sequence["Frame"]):
         totals = np.bincount(self.name_codes, minlength=len(self.class_names)).tolist()
         return {name: total for name, total in zip(self.class_names, totals, strict=True) if total}
 
+    def classes_in(self, config: Config) -> Array:
+        """Return each box's index among a config's classes, or -1 if it is not among them."""
+        return np.array(config.class_indices(self.class_names), np.int64)[self.name_codes]
+
+    def counts_outside(self, config: Config) -> dict[str, int]:
+        """Return how many boxes bear each name that the config does not know."""
+        return {
+            name: n for name, n in self.counts().items() if config.class_indices([name]) == [-1]
+        }
+
     def place_of(self, frame_id: str) -> int:
+        """Return a frame's position. Of an id like `log/timestamp`, the last part will do."""
         if frame_id not in self._places:
+            endings = [k for k, own in enumerate(self.ids) if own.endswith(f"/{frame_id}")]
+            if len(endings) == 1:
+                return endings[0]
             some = ", ".join(self.ids[:3]) + (", ..." if len(self) > 3 else "")
             raise ValueError(f"there is no frame {frame_id!r}; the frames are {some or 'none'}")
         return self._places[frame_id]

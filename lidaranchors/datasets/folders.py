@@ -18,6 +18,11 @@ def subfolder(parent: Path, *names: str) -> Path | None:
     return next((Path(found[name]) for name in names if name in found), None)
 
 
+def is_stray(stem: str) -> bool:
+    """Tell a hidden file, an editor's lock or a note from a frame."""
+    return stem[:1] in ".~" or stem.lower() in ("readme", "notes", "classes", "_classes", "license")
+
+
 def files_by_id(folder: Path | None, suffixes: Collection[str]) -> dict[str, str]:
     """Return the paths of a folder's frame files by their stems, in order."""
     if folder is None or not folder.is_dir():
@@ -25,21 +30,14 @@ def files_by_id(folder: Path | None, suffixes: Collection[str]) -> dict[str, str
     found = {}
     for entry in os.scandir(folder):
         stem, dot, suffix = entry.name.rpartition(".")
-        is_stray = stem[:1] in ".~" or stem.lower() in ("readme", "classes", "_classes", "license")
-        if dot + suffix.lower() in suffixes and not is_stray and entry.is_file():
+        if dot + suffix.lower() in suffixes and not is_stray(stem) and entry.is_file():
             found[stem] = entry.path
     return dict(sorted(found.items()))
 
 
-def only(files: dict[str, str], ids: Sequence[str] | None, folder: Path) -> dict[str, str]:
-    """Return the files of the wanted frames, all of which must be there."""
-    if ids is None:
-        return files
-    if missing := [frame_id for frame_id in ids if frame_id not in files]:
-        raise ValueError(
-            f"{folder}: no file for frame {missing[0]!r} of the split ({len(missing):,} missing)"
-        )
-    return {frame_id: files[frame_id] for frame_id in ids}
+def only(files: dict[str, str], ids: Sequence[str] | None) -> dict[str, str]:
+    """Return the files of the wanted frames, in their order."""
+    return files if ids is None else {name: files[name] for name in ids if name in files}
 
 
 def with_progress(items: Collection[T], doing: str) -> Iterator[T]:

@@ -9,13 +9,15 @@ import re
 
 import numpy as np
 
-from ..aliases import Array
-from ..files import read_text
+from ...aliases import Array
+from ...boxes.convert import corners, wrap_angles
+from ...files import read_text
 
 # Columns of a label line, after its name.
 TRUNCATION, OCCLUSION, ALPHA, ROTATION = 0, 1, 2, 13
 IMAGE_BOX, SIZE, LOCATION = slice(3, 7), slice(7, 10), slice(10, 13)  # size is h, w, l
 
+_LAST_PIXEL = (1241, 374)  # of the usual image; the calibration does not say
 _MATRICES = {"p2": (3, 4), "r0_rect": (3, 3), "tr_velo_to_cam": (3, 4)}
 _OTHER_SPELLINGS = {"r_rect": "r0_rect", "tr_velo_cam": "tr_velo_to_cam"}
 
@@ -63,3 +65,24 @@ def to_lidar(labels: Array, to_camera: Array, frames: Array) -> Array:
     turn = labels[:, ROTATION, None]
     x, y = (back[:, :2, 0] * np.cos(turn) - back[:, :2, 2] * np.sin(turn)).T
     return np.column_stack([centres, labels[:, SIZE][:, ::-1], np.arctan2(y, x)])
+
+
+def from_lidar(boxes: Array, calibration: Array) -> Array:
+    """Invert `to_lidar`, given each box's (2, 4, 4) calibration, and draw each box's image box."""
+    to_camera, labels = calibration[:, 0], np.full((len(boxes), 14), -1.0)
+    centres = np.einsum("nij,nj->ni", to_camera[:, :3, :3], boxes[:, :3]) + to_camera[:, :3, 3]
+    labels[:, LOCATION] = centres + boxes[:, 5:6] * [0, 0.5, 0]
+    labels[:, SIZE] = boxes[:, 5:2:-1]
+    # The heading that is level in the camera's frame, and that from above points along yaw.
+    heading = np.column_stack([np.cos(boxes[:, 6]), np.sin(boxes[:, 6])])[..., None]
+    x, z = np.linalg.solve(np.linalg.inv(to_camera)[:, :2, 0:3:2], heading)[..., 0].T
+    labels[:, ROTATION] = np.arctan2(-z, x)
+    labels[:, ALPHA] = wrap_angles(labels[:, ROTATION] - np.arctan2(centres[:, 0], centres[:, 2]))
+
+    project = (calibration[:, 1] @ to_camera)[:, :3]
+    rays = np.einsum("nij,nkj->nki", project[..., :3], corners(boxes)) + project[:, None, :, 3]
+    pixels = (rays[..., :2] / np.maximum(rays[..., 2:], 1e-3)).clip(0, _LAST_PIXEL)
+    labels[:, IMAGE_BOX] = np.hstack([pixels.min(axis=1), pixels.max(axis=1)])
+    is_seen = (centres[:, 2] > 0) & (np.ptp(pixels, axis=1) > 0).all(axis=1)
+    labels[~is_seen, IMAGE_BOX] = 0  # too small to count, in KITTI's evaluation
+    return labels

@@ -1,16 +1,17 @@
 """Label files with one box a line, as people and their tools save them."""
 
 import csv
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from ..aliases import Array
-from ..files import read_text
-from ..kernels.checks import LARGEST_VALUE
-from .dataset import Coded
-from .folders import with_progress
+from ...aliases import Array
+from ...files import read_text
+from ...kernels.checks import LARGEST_VALUE
+from ..dataset import Coded, Dataset
+from ..folders import with_progress
 
 # Splits a line's fields into the class name and the numbers, of which the score is the last.
 LineParser = Callable[[list[str]], tuple[str, list[str]]]
@@ -35,7 +36,7 @@ def is_number(field: str) -> bool:
 def split_lines(text: str, least: int) -> list[list[str]]:
     """Return each line's fields, given the least number that a line should have."""
     lines = text.splitlines()
-    if any(mark in text for mark in ',;"#'):
+    if "," in text or ";" in text or '"' in text or "#" in text:
         return [_split_delimited(line.strip(), least) for line in lines]
     return list(map(str.split, lines))
 
@@ -43,6 +44,8 @@ def split_lines(text: str, least: int) -> list[list[str]]:
 def _split_delimited(line: str, least: int) -> list[str]:
     if line.startswith("#") or not line.strip(',;" \t'):
         return []
+    if "\t" in line and line.count("\t") < least - 1:  # tabs among spaces
+        line = line.replace("\t", " ")
     best: list[str] = []
     for delimiter in ";\t ,":
         try:
@@ -100,12 +103,13 @@ def read_text_boxes(
                 width = len(numbers)
             names.append(name)
             pending.append(numbers)
-        if len(pending) > 20_000:
+        if len(pending) > 500:  # few enough to stay in the cache, and from the garbage collector
             convert()
     convert()
     table = np.concatenate([part.reshape(-1, width or count) for part in parts])
     frames = Coded(list(files), np.array([frame for frame, _ in places], np.int64))
     scores = table[:, count] if width > count else None
+    check_numbers(table[:, count:], np.empty(0), where)
     return TextBoxes(Coded.of(names), frames, table[:, :count], scores, where)
 
 
@@ -127,3 +131,16 @@ def check_numbers(values: Array, sizes: Array, where: Callable[[int], str]) -> N
     ):
         if faults.any():
             raise ValueError(f"{where(int(np.argwhere(faults)[0, 0]))}: {cause}")
+
+
+def as_fields(dataset: Dataset, numbers: Array) -> Iterator[tuple[str, str, str]]:
+    """Yield each box's numbers, name and score (with a space before it) as text that reads back."""
+    if odd := [name for name in dataset.class_names if not name.isprintable() or not name.strip()]:
+        raise ValueError(f"the class name {odd[0]!r} cannot stand on a line of text; write a table")
+    names = [
+        name if re.fullmatch(r"[\w./-]+", name) else '"{}"'.format(name.replace('"', '""'))
+        for name in dataset.class_names
+    ]
+    for row, (values, code) in enumerate(zip(numbers, dataset.name_codes, strict=True)):
+        score = "" if dataset.scores is None else f" {float(dataset.scores[row])!r}"
+        yield " ".join(map(repr, values.tolist())), names[code], score

@@ -1,0 +1,1 @@
+"""One module per point cloud format, each with a `read(path)`."""

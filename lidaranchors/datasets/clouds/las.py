@@ -1,0 +1,23 @@
+"""LAS and LAZ, through laspy."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ...aliases import Array
+from ...files import require
+
+
+def read(path: Path) -> Array:
+    laspy = require("laspy", "formats", f"{path}: a LAS file")
+    with laspy.open(path) as file:
+        if file.header.are_points_compressed:
+            require("lazrs", "formats", f"{path}: a LAZ file")
+        # In chunks, so that memory follows the file and not its header's claim.
+        chunks = file.chunk_iterator(1_000_000)
+        parts = [np.column_stack([part.x, part.y, part.z, part.intensity]) for part in chunks]
+        claimed = file.header.point_count
+    points = np.concatenate([np.empty((0, 4)), *parts])
+    if len(points) != claimed:
+        raise ValueError(f"holds {len(points):,} of the {claimed:,} points that its header claims")
+    return points

@@ -1,0 +1,1 @@
+"""One module per layout of labels. Each has what `DatasetFormat` describes."""

@@ -1,0 +1,95 @@
+"""A delimited text table as Arrow columns."""
+
+import csv
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from .table_header import Header, find_header, match_header
+
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+_NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
+
+
+def read_columns(path: Path) -> tuple[Header, dict[str, Any], Callable[[int], str]]:
+    """Return the header, the columns by our names, and a function from a row to its line."""
+    header_line, delimiter, titles = find_header(path)
+    header = match_header(titles, f"{path}, line {header_line}")
+
+    def records() -> Any:
+        with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
+            reader = csv.reader(itertools.islice(file, header_line, None), delimiter=delimiter)
+            yield from ((header_line + reader.line_num, fields) for fields in reader)
+
+    def where(row: int) -> str:
+        lines = (line for line, fields in records() if len(fields) == len(titles))
+        return f"{path}, line {next(itertools.islice(lines, row, None), '?')}"
+
+    def read(number_type: Any) -> dict[str, Any]:
+        wanted = {str(place): name for name, place in header.places.items()}
+        types = {
+            k: _TEXT if name in ("frame", "name") else number_type for k, name in wanted.items()
+        }
+        table = pyarrow.csv.read_csv(
+            path,
+            pyarrow.csv.ReadOptions(
+                skip_rows=header_line, column_names=list(map(str, range(len(titles))))
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                invalid_row_handler=lambda row: (
+                    "error" if row.text.strip(f' \t"{delimiter}') else "skip"
+                ),
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=types, include_columns=list(wanted), null_values=[""]
+            ),
+        )
+        return {name: table[k] for k, name in wanted.items()}
+
+    try:
+        return header, read(pa.float64()), where
+    except pa.ArrowInvalid:
+        pass  # decimal commas, perhaps; or a mistake, which is easier to place as text
+    try:
+        columns = read(pa.string())
+    except pa.ArrowInvalid as error:
+        if next(records(), None) is None:
+            return header, dict.fromkeys(header.places, pa.chunked_array([], pa.float64())), where
+        for line, fields in records():
+            if len(fields) != len(titles) and "".join(fields).strip():
+                problem = f"{len(fields)} fields, but the header has {len(titles)}"
+                raise ValueError(f"{path}, line {line}: {problem}") from None
+            if "\ufffd" in "".join(fields):
+                raise ValueError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from None
+        raise ValueError(f"{path}: {error}") from None
+    numbers = {name: column for name, column in columns.items() if name not in ("frame", "name")}
+    return header, columns | _to_numbers(numbers, where), where
+
+
+def _to_numbers(columns: dict[str, Any], where: Callable[[int], str]) -> dict[str, Any]:
+    texts = {
+        name: pc.replace_substring(pc.utf8_trim_whitespace(c), "−", "-")
+        for name, c in columns.items()
+    }
+    has_points = any(pc.any(pc.match_substring(text, ".")).as_py() for text in texts.values())
+    numbers = {}
+    for name, text in texts.items():
+        is_blank = pc.equal(text, "")
+        row = pc.index(pc.or_(is_blank, pc.match_substring_regex(text, _NUMBER)), False).as_py()
+        if row >= 0:
+            raise ValueError(f"{where(row)}: {name} is {text[row].as_py()!r:.60}, not a number")
+        if has_points and (row := pc.index(pc.match_substring(text, ","), True).as_py()) >= 0:
+            raise ValueError(
+                f"{where(row)}: {name} is {text[row].as_py()!r}, but other numbers have a decimal "
+                "point; use one decimal mark, and none for thousands"
+            )
+        numbers[name] = pc.if_else(is_blank, None, pc.replace_substring(text, ",", ".")).cast(
+            pa.float64()
+        )
+    return numbers
