@@ -25,9 +25,11 @@ def _seconds_a_call(call: Call, repeats: int) -> float:
 
 def best_times(calls: list[Call], rounds: int) -> list[float]:
     """Return each call's best mean over bursts of 20 ms. The calls take turns, to share noise."""
-    for call in calls:
-        call()
     best = [_seconds_a_call(call, 1) for call in calls]
+    best = [
+        first if first > 20 else _seconds_a_call(call, 1)
+        for first, call in zip(best, calls, strict=True)
+    ]
     for turn in range(rounds):
         for k, call in enumerate(calls):
             if best[k] * (turn + 1) < 3:

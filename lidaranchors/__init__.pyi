@@ -23,5 +23,7 @@ from .datasets.sweeps import read_points as read_points
 from .datasets.write import write_dataset as write_dataset
 from .kernels.threads import get_num_threads as get_num_threads
 from .kernels.threads import set_num_threads as set_num_threads
+from .tuning.check import check_anchors as check_anchors
+from .tuning.fit import fit_anchors as fit_anchors
 
 __version__: str

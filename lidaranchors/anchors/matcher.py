@@ -18,6 +18,12 @@ _RULES = {
 }
 
 
+def shapes_for(rules: Matching, boxes: Array) -> Array:
+    if rules.iou == "nearest_axis":
+        boxes = matching.snap_to_axes(boxes, rules.swap_at_45_deg)
+    return to_shapes(boxes, VOLUME if rules.iou == "3d" else BEV)
+
+
 class Matcher:
     def __init__(self, kinds: Array, rules: Matching) -> None:
         self._rules = rules
@@ -28,9 +34,11 @@ class Matcher:
 
     def shapes(self, boxes: Array) -> Array:
         """Return boxes as this matcher's IoU sees them."""
-        if self._rules.iou == "nearest_axis":
-            boxes = matching.snap_to_axes(boxes, self._rules.swap_at_45_deg)
-        return to_shapes(boxes, VOLUME if self._rules.iou == "3d" else BEV)
+        return shapes_for(self._rules, boxes)
+
+    def passes(self, matches: Matches) -> Array:
+        """Tell the positives that reach their threshold from those that were forced."""
+        return matches.iou >= self.kinds["positive_iou"][matches.kinds]
 
     def match(self, boxes: Array, classes: Array) -> Matches:
         shapes = self.shapes(boxes)

@@ -1,10 +1,11 @@
 """The `lidaranchors` command. Commands import the library only when they run."""
 
+import io
 import sys
 
 import typer
 
-from . import config, demo
+from . import check, config, demo, fit, view
 from .output import note
 
 app = typer.Typer(
@@ -14,11 +15,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, config.config):
+for command in (demo.demo, check.check, fit.fit, view.view, config.config):
     app.command()(command)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class name must not depend on the locale
+        sys.stdout.reconfigure(
+            encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace"
+        )
     try:
         app()
     except (ValueError, OSError, ImportError) as error:

@@ -1,11 +1,18 @@
 """Options that several commands share."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 CONFIG_HELP = "A preset's name, or a file of ours, OpenPCDet's or MMDetection3D's."
+
+
+def _html(path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".html", ".htm"):  # a slip must not replace a config
+        raise typer.BadParameter("must end in .html")
+    return path
 
 
 class Form(StrEnum):
@@ -19,3 +26,11 @@ AnchorsOnly = Annotated[
     bool,
     typer.Option("--anchors-only", help="Let the framework keep its own matching and NMS rules."),
 ]
+DatasetPath = Annotated[Path, typer.Argument(metavar="DATASET", help="A folder or file of labels.")]
+Split = Annotated[str | None, typer.Option(help="A name in ImageSets, or a file of frame ids.")]
+Layout = Annotated[str | None, typer.Option(help="The layout, where it is not recognised.")]
+Report = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.html", callback=_html, help="Also write a page with charts."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]

@@ -1,9 +1,10 @@
 """Printing. Results go to stdout, notes to stderr, and users' text is never read as markup."""
 
+import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from rich import box
 from rich.console import Console
@@ -31,6 +32,10 @@ def emit(text: str) -> None:
     sys.stdout.write(text)
 
 
+def emit_json(content: Any) -> None:
+    emit(json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
 def note(text: str) -> None:
     _console(stderr=True).print(_printable(text), soft_wrap=True)
 
@@ -39,6 +44,8 @@ def print_table(
     title: str, header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1
 ) -> None:
     """Print a table whose first `text_columns` are flush left, and the rest flush right."""
+    if not (rows := list(rows)):
+        return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
     for k, name in enumerate(header):
         justify: Literal["left", "right"] = "left" if k < text_columns else "right"
@@ -48,3 +55,13 @@ def print_table(
     say(title, "bold")
     _console().print(table)
     say()
+
+
+def print_findings(title: str, findings: Sequence[Any]) -> None:
+    if not findings:
+        say("No findings.", "green")
+        return
+    say(title, "bold")
+    for rank, finding in enumerate(findings, 1):
+        say(f"{rank:2}. {finding.problem}")
+        say(f"    {finding.fix}", "cyan")

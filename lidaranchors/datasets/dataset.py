@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, overload
@@ -163,6 +164,13 @@ class Dataset(Sequence["Frame"]):
         part._take_boxes(shifts + np.arange(part.starts[-1]))
         return part
 
+    def filter(self, keep: Array) -> "Dataset":
+        """Return all frames, with only the boxes for which `keep` is true."""
+        part = copy.copy(self)
+        part.starts = np.r_[0, np.cumsum(keep)][self.starts]
+        part._take_boxes(np.flatnonzero(keep))
+        return part
+
     def _take_boxes(self, rows: Array) -> None:
         self._boxes, self.name_codes = self._boxes.take(rows, axis=0), self.name_codes[rows]
         self.scores = None if self.scores is None else self.scores[rows]
@@ -227,3 +235,10 @@ class Frame:
 
     def __repr__(self) -> str:
         return f"<Frame {self.id!r}: {len(self.names)} boxes>"
+
+
+def as_dataset(frames: Iterable[Frame]) -> Dataset:
+    """Return a dataset as it is, and a list of frames as one."""
+    if isinstance(frames, str | os.PathLike):
+        raise ValueError(f"expected a dataset, not a path; use read_dataset({str(frames)!r})")
+    return frames if isinstance(frames, Dataset) else Dataset.from_frames(frames)

@@ -11,10 +11,22 @@ from ..aliases import Array, ArrayOrTensor
 from ..anchors.grid import AnchorGrid
 from ..anchors.results import Detections
 from ..boxes.arrays import as_boxes, as_rows, choose, to_numpy
+from ..boxes.points import points_in_boxes
 from ..datasets.dataset import Frame
 from .scene import Layer, Scene
 
-CLASS_COLOURS = ("#22d3ee", "#4ade80", "#c084fc", "#f9a8d4", "#60a5fa", "#bef264", "#2dd4bf")
+CLASS_COLOURS = (
+    "#22d3ee",
+    "#4ade80",
+    "#c084fc",
+    "#f9a8d4",
+    "#3b6cff",
+    "#c8f542",
+    "#ff4fd8",
+    "#0e9f8a",
+    "#d6a35c",
+    "#b8c4ff",
+)
 LABEL, NO_ANCHOR, OTHER_LABEL = "#ffffff", "#ff3b4e", "#b0a48f"
 FORCED, IGNORED, DETECTION, RANGE, GRID = "#ff9430", "#4d5666", "#ffe14d", "#8b96a8", "#343f52"
 # Muted, so that lines stand out against the points.
@@ -45,7 +57,11 @@ def build_scene(
         boxes = as_boxes(detections.boxes, "detections")
         layers += _by_class(Layer("detections", "Detection", None, boxes, DETECTION, True), names)
     title = title or ("Points" if labels is None else f"Frame {labels.id}")
-    return Scene(title, points[:, :3], _colours(points, colour_by), layers)
+    colours = _colours(points, colour_by)
+    if labels is not None:  # light up what the labels hold, to show at a glance whether they sit
+        held = points_in_boxes(points, labels.boxes) >= 0
+        colours[held] += 0.5 * (1 - colours[held])
+    return Scene(title, points[:, :3], colours, layers)
 
 
 def _colours(points: Array, colour_by: str) -> Array:
@@ -98,7 +114,7 @@ def _label_layers(frame: Frame, grid: AnchorGrid | None) -> Iterator[Layer]:
     yield from _by_class(ignored, owners[sets])
 
     anchors, targets = grid.anchors_at(matches.positive), names[known][matches.box_index]
-    passes = matches.iou >= grid.matcher.kinds["positive_iou"][matches.kinds]
+    passes = grid.matcher.passes(matches)
     for layer in _by_class(Layer("positive", "", None, anchors, ""), targets, passes):
         colour = CLASS_COLOURS[owners.tolist().index(layer.class_name) % len(CLASS_COLOURS)]
         yield layer._replace(title=f"Positive anchor: {layer.class_name}", colour=colour)

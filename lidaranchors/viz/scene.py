@@ -51,8 +51,12 @@ class Scene:
 
     def without(self, hidden: Iterable[str]) -> "Scene":
         """Return the scene less the named groups and classes."""
-        hidden = set(hidden)
-        layers = [layer for layer in self.layers if not {layer.group, layer.class_name} & hidden]
+        hidden = {name.casefold() for name in hidden}
+        layers = [
+            layer
+            for layer in self.layers
+            if hidden.isdisjoint([layer.group, (layer.class_name or "").casefold()])
+        ]
         return Scene(self.title, self.points, self.point_colours, layers)
 
     def legend(self) -> list[tuple[str, str]]:
@@ -73,11 +77,22 @@ class Scene:
                 return boxes[np.argsort(np.hypot(boxes[:, 0], boxes[:, 1]))]
         return np.empty((0, 7))
 
-    def subject(self) -> Array:
-        """Return (K, 3) points that a first view should hold: the objects, or else the cloud."""
+    def subject(self, close: bool = False) -> Array:
+        """Return (K, 3) points that a view should hold: the objects, or else the cloud.
+
+        `close` leaves out the far objects, which in perspective shrink all others to specks.
+        """
         if len(objects := self.objects()):
-            objects[:, 3:5] += 0.5 * objects[:, 3:5].max(axis=1, keepdims=True) + 1
-            return corners(objects).reshape(-1, 3)
+            away = np.hypot(*(objects[:, :2] - np.median(objects[:, :2], axis=0)).T)
+            radius = max(np.median(away), 8 * np.quantile(objects[:, 3:5], 0.8))
+            return surroundings(objects[away <= (radius if close else 4 * radius)])
         cloud = self.points[:: len(self.points) // 20_000 + 1]
         low, high = np.percentile(cloud, [1, 99], axis=0) if len(cloud) else np.zeros((2, 3))
         return corners([[*(low + high) / 2, *np.maximum(1.1 * (high - low), 0.1), 0]])[0]
+
+
+def surroundings(boxes: Array) -> Array:
+    """Return the corners of boxes with some room around them."""
+    wider = boxes.copy()
+    wider[:, 3:5] += 0.7 * boxes[:, 3:6].max(axis=1, keepdims=True) + 0.5
+    return corners(wider).reshape(-1, 3)

@@ -28,7 +28,7 @@ def save_3d(
 ) -> None:
     """Write a picture of (width, height) pixels. Raises `ImportError` if Open3D cannot load."""
     load_open3d()
-    camera = Camera.framing(scene.subject(), size[0] / size[1], from_above)
+    camera = Camera.framing(scene.subject(close=True), size[0] / size[1], from_above)
     environment = {k: v for k, v in os.environ.items() if k not in ("DISPLAY", "WAYLAND_DISPLAY")}
     environment["PYTHONPATH"] = os.pathsep.join(sys.path)
     with writing(path) as scratch:
@@ -49,7 +49,8 @@ def _render(scene: Scene, camera: Camera, size: tuple[int, int], path: Path) -> 
     large = (_OVERSAMPLING * size[0], _OVERSAMPLING * size[1])
     stage = Stage(load_open3d().visualization.Visualizer(), large, visible=False)
     options = stage.visualizer.get_render_option()
-    options.point_size, options.line_width = 2.0 * _OVERSAMPLING, 1.0 * _OVERSAMPLING
+    options.point_size = _OVERSAMPLING * (2.0 if len(scene.points) > 20_000 else 4.0)
+    options.line_width = _OVERSAMPLING
     stage.size = size
     stage.aim(camera)
     stage.show(scene)

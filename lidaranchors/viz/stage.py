@@ -24,6 +24,11 @@ class Stage:
         options.light_on, options.mesh_show_back_face = False, True
         self._origin, self._extent = np.zeros(3), 1.0
 
+    @property
+    def nearest(self) -> float:
+        """The distance from the camera within which nothing is drawn."""
+        return self._extent / 500
+
     def aim(self, camera: Camera) -> None:
         """Move the camera. Call `show` afterwards: the origin moves with it."""
         # OpenGL has float32, too coarse for map coordinates. Open3D scales zoom and clipping by
@@ -34,6 +39,8 @@ class Stage:
         self.visualizer.reset_view_point(True)
         self.visualizer.add_geometry(self._o3d.geometry.AxisAlignedBoundingBox(-half, half))
         control = self.visualizer.get_view_control()
+        control.set_constant_z_near(self.nearest)
+        control.set_constant_z_far(100 * self._extent)
         control.set_lookat(np.zeros(3))
         control.set_up(camera.axes[1])
         control.set_front(camera.axes[2])

@@ -1,0 +1,94 @@
+"""`lidaranchors fit`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import lidaranchors as la
+from lidaranchors import viz
+
+from ..files import write_text
+from .options import CONFIG_HELP, AnchorsOnly, AsJson, DatasetPath, Form, Layout, Report, Split
+from .output import emit, emit_json, note, print_findings, print_table
+
+
+def fit(
+    dataset: DatasetPath,
+    output: Annotated[Path, typer.Option(metavar="FILE.yaml", help="Where to write the config.")],
+    config: Annotated[
+        str | None, typer.Option(help=f"The start, whose grid is kept. {CONFIG_HELP}")
+    ] = None,
+    split: Split = None,
+    format: Layout = None,
+    sizes: Annotated[
+        str | None, typer.Option(help="Sizes a class: 2, auto, or Car=2,Cyclist=auto.")
+    ] = None,
+    yaws: Annotated[bool, typer.Option("--yaws", help="Fit the yaws too.")] = False,
+    cell: Annotated[
+        float | None, typer.Option(help="Cell size in metres, with no --config.")
+    ] = None,
+    fitness: Annotated[str, typer.Option(help="grid, or YOLOv5's ratio.")] = "grid",
+    distance: Annotated[str, typer.Option(help="For k-means: iou or euclidean.")] = "iou",
+    validate_on: Annotated[
+        str | None,
+        typer.Option(metavar="SPLIT", help="Measure on this split, and hold nothing out."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    to: Annotated[
+        Form | None, typer.Option(help="Print the result in this form, in place of the tables.")
+    ] = None,
+    anchors_only: AnchorsOnly = False,
+    report: Report = None,
+    as_json: AsJson = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing output.")] = False,
+) -> None:
+    """Fit anchors to a dataset's labels, and write them as a config."""
+    from ..viz.tables import fit_tables, outside_note
+
+    if output.exists():
+        if any(
+            Path(given).exists() and output.samefile(given) for given in (config, dataset) if given
+        ):
+            raise ValueError(f"{output} is an input of this fit; choose another --output")
+        if not force:
+            raise ValueError(f"{output} is there already; choose another --output, or add --force")
+    if to and as_json:
+        raise ValueError("--to and --json both print to stdout; choose one")
+    start = None if config is None else la.load_config(config)
+    result = la.fit_anchors(
+        la.read_dataset(dataset, split, format),
+        start,
+        sizes=_parse_sizes(sizes),
+        yaws=yaws,
+        cell=cell,
+        fitness=fitness,
+        distance=distance,
+        validation=None if validate_on is None else la.read_dataset(dataset, validate_on, format),
+        seed=seed,
+    )
+    write_text(output, la.export_config(result.config))
+    if as_json:
+        emit_json(result.to_dict())
+    elif not to:
+        for table in fit_tables(result):
+            print_table(*table)
+        print_findings("What new sizes cannot mend", result.after.findings)
+    for line in [*result.notes, *outside_note(result.outside_config), f"Wrote {output}"]:
+        note(line)
+    if report:
+        viz.save_report(result, report)
+        note(f"Wrote {report}")
+    if to:
+        emit(la.export_config(result.config, to, anchors_only=anchors_only))
+
+
+def _parse_sizes(text: str | None) -> Any:
+    def count(word: str) -> int | str:
+        return int(word) if word.strip().isdecimal() else word.strip().lower()
+
+    if text is None or "=" not in text:
+        return text and count(text)
+    return {
+        name: count(word) for name, _, word in (part.rpartition("=") for part in text.split(","))
+    }

@@ -1,0 +1,110 @@
+"""`lidaranchors view`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import lidaranchors as la
+from lidaranchors import viz
+
+from .options import CONFIG_HELP, Layout, Split
+from .output import note
+
+if TYPE_CHECKING:
+    from ..viz.scene import Scene
+
+
+def view(
+    source: Annotated[Path, typer.Argument(metavar="DATASET_OR_SWEEP")],
+    frame: Annotated[
+        str | None, typer.Option(metavar="ID", help="By default, the first with points.")
+    ] = None,
+    config: Annotated[str | None, typer.Option(help=CONFIG_HELP)] = None,
+    detections: Annotated[Path | None, typer.Option(help="Scored boxes, in any layout.")] = None,
+    min_score: Annotated[
+        float | None, typer.Option(help="Leave out detections below this.")
+    ] = None,
+    split: Split = None,
+    format: Layout = None,
+    columns: Annotated[int | None, typer.Option(help="Floats a point in a .bin sweep.")] = None,
+    colour: Annotated[str, typer.Option(help="Colour points by height or intensity.")] = "height",
+    hide: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A class, or labels, positive, forced, ignored, detections, range, grid."
+        ),
+    ] = None,
+    top: Annotated[bool, typer.Option("--top", help="Start the 3D view from above.")] = False,
+    bev: Annotated[bool, typer.Option("--bev", help="Draw from above with matplotlib.")] = False,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Write a picture; needs no display.")
+    ] = None,
+) -> None:
+    """Show points, labels, their anchors and detections."""
+    if output is None:
+        from ..viz.display import require_display
+
+        require_display()
+    from ..datasets.read import placed
+    from ..datasets.sweeps import POINT_READERS
+
+    grid = None if config is None else la.AnchorGrid(config)
+    if source.suffix.lower() in POINT_READERS and source.stem != "annotations" and not format:
+        name = frame or source.name.partition(".")[0]
+        labels = la.Dataset(
+            [], [], [], ids=[name], points={name: la.read_points(source, columns=columns)}
+        )
+    else:
+        labels = la.read_dataset(source, split, format)
+    if len(labels) == 0:
+        raise ValueError(f"{source}: has no frames")
+    found = None if detections is None else placed(la.read_dataset(detections), labels)
+    if found is not None and not set(found.ids) & set(labels.ids):
+        raise ValueError(f"{detections}: has no frame in common with {source}")
+    if found is not None and found.scores is not None and min_score is not None:
+        found = found.filter(found.scores >= min_score)
+
+    def scene_at(place: int, colour_by: str) -> "Scene":
+        own = labels[place]
+        scored = found[own.id] if found is not None and own.id in found.ids else None
+        return viz.build_scene(own, grid, scored, colour_by=colour_by)
+
+    shown = (
+        k
+        for k, name in enumerate(labels.ids)
+        if name in labels.sweeps and (found is None or name in found.ids)
+    )
+    start, hidden = next(shown, 0) if frame is None else labels.place_of(frame), hide or []
+    if not labels[start].has_points:
+        note(f"Frame {labels.ids[start]} has no sweep, so only boxes are drawn.")
+    if output is None and not bev:
+        viz.show(
+            scene_at,
+            len(labels),
+            start=start,
+            hidden=hidden,
+            colour_by=colour,
+            from_above=top,
+            report=note,
+        )
+        return
+    scene = scene_at(start, colour).without(hidden)
+    if output is None:
+        _show_bev(scene)
+    elif bev:
+        viz.save_bev(scene, output)
+    else:
+        viz.save_3d(scene, output, from_above=top)
+    if output:
+        note(f"Wrote {output}")
+
+
+def _show_bev(scene: "Scene") -> None:
+    from matplotlib import pyplot
+
+    figure, axes = pyplot.subplots(figsize=(13, 8), layout="constrained")
+    if figure.canvas.required_interactive_framework is None:
+        raise OSError("matplotlib has no window toolkit here; install tkinter, or use --output")
+    viz.draw_bev(scene, axes)
+    pyplot.show()

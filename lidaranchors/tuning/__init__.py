@@ -1,0 +1,1 @@
+"""Checking anchors against labels, and fitting better ones."""

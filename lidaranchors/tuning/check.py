@@ -1,0 +1,189 @@
+"""How well a config's anchors serve a dataset."""
+
+import itertools
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..aliases import Array
+from ..anchors.grid import AnchorGrid
+from ..config.load import ConfigSource
+from ..datasets.bands import distance_bands, distances
+from ..datasets.dataset import Dataset, as_dataset
+from .findings import Finding, class_findings, range_findings
+from .label_checks import label_findings
+from .sizes import Sizes, sample
+from .survey import MATCHED, OUT_OF_RANGE, OUTCOMES, Survey, survey
+from .trial import has_volume, positive_threshold, serving_sets
+
+_OFFSETS = ("x", "y", "z", "length", "width", "height", "yaw")
+_LEAST_FITTING = 5
+_MOST_DIAGNOSED = 200_000  # boxes of a class; findings are estimates from a sample anyway
+
+
+@dataclass(frozen=True)
+class ClassCheck:
+    """The four shares add up to 1. Means are over the objects in range, and None without any."""
+
+    objects: int
+    matched: float  # has a positive anchor that reaches the threshold
+    forced: float  # has only anchors that were forced on it
+    unmatched: float
+    out_of_range: float  # its centre is outside the range, so training drops it
+    reach: float | None  # the share whose best IoU reaches the threshold, neighbours aside
+    positives_per_object: float | None
+    best_bev_iou: float | None
+    best_3d_iou: float | None
+    best_possible_recall: float | None  # YOLOv5's, over all three sides, with a ratio of 4
+    anchors_above_threshold: float | None
+    targets: dict[str, dict[str, float]]  # the mean and deviation of each offset
+    by_distance: list[dict[str, Any]]
+    by_yaw: list[dict[str, Any]]
+    least_fitting: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Check:
+    classes: dict[str, ClassCheck]
+    findings: list[Finding]  # most costly first
+    outside_config: dict[str, int]  # labels of other classes, by name
+    grid: AnchorGrid = field(repr=False, compare=False)
+    dataset: Dataset = field(repr=False, compare=False)
+    objects: Survey = field(repr=False, compare=False)  # columns with an entry per box
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "frames": len(self.dataset),
+            "anchors": len(self.grid),
+            "classes": {name: asdict(entry) for name, entry in self.classes.items()},
+            "outside_config": self.outside_config,
+            "findings": [finding._asdict() for finding in self.findings],
+        }
+
+
+def check_anchors(
+    config: ConfigSource | AnchorGrid, dataset: Dataset, *, points: bool = True
+) -> Check:
+    """Run the config's real matching rule on every frame, and say what to change.
+
+    With `points`, up to a dozen sweeps are loaded to test the labels' convention.
+
+    >>> from lidaranchors import simulate_scene
+    >>> check = check_anchors("openpcdet-kitti-second", [simulate_scene(1)])
+    >>> [finding.class_name for finding in check.findings if finding.kind == "height"]
+    ['Pedestrian', 'Cyclist']
+    """
+    grid, dataset = (
+        config if isinstance(config, AnchorGrid) else AnchorGrid(config),
+        as_dataset(dataset),
+    )
+    objects, rng = survey(grid, dataset), np.random.default_rng(0)
+    findings = [
+        *label_findings(grid.config, dataset, points),
+        *range_findings(grid.config, dataset.boxes, objects.classes >= 0),
+    ]
+    classes = {}
+    for index, name in enumerate(grid.config.class_names):
+        rows = np.flatnonzero(objects.classes == index)
+        boxes = dataset.boxes[sample(rows, _MOST_DIAGNOSED, rng)]
+        scale = len(rows) / max(len(boxes), 1)
+        findings += [
+            f._replace(objects=round(f.objects * scale)) for f in class_findings(grid, index, boxes)
+        ]
+        classes[name] = _summarise(grid, index, dataset, objects, rows)
+    findings.sort(key=lambda finding: -finding.objects)
+    return Check(classes, findings, dataset.counts_outside(grid.config), grid, dataset, objects)
+
+
+def mean(values: Array) -> float | None:
+    return float(values.mean(dtype=float)) if len(values) else None
+
+
+def _summarise(
+    grid: AnchorGrid, index: int, dataset: Dataset, objects: Survey, rows: Array
+) -> ClassCheck:
+    shares = np.bincount(objects.outcomes[rows], minlength=len(OUTCOMES)) / max(len(rows), 1)
+    inside = rows[objects.outcomes[rows] != OUT_OF_RANGE]
+
+    def by(values: Array, edges: Array) -> list[dict[str, Any]]:
+        bands = (
+            (low, high, inside[(values >= low) & (values < high)])
+            for low, high in itertools.pairwise(edges.tolist())
+        )
+        return [
+            {
+                "from": low,
+                "to": high,
+                "objects": len(own),
+                "matched": mean(objects.outcomes[own] == MATCHED),
+                "best_3d_iou": mean(objects.best_3d[own]),
+            }
+            for low, high, own in bands
+        ]
+
+    away = distances(dataset.boxes)[inside]
+    off_axis = np.degrees(np.arccos(np.abs(np.cos(dataset.boxes[inside, 6])))).clip(0, 90 - 1e-9)
+    recall, above = _ratio_scores(grid, index, dataset.boxes, rows)
+    return ClassCheck(
+        objects=len(rows),
+        **dict(zip(OUTCOMES, shares.tolist(), strict=True)),
+        reach=mean(objects.best_iou[inside] >= np.float32(positive_threshold(grid.config, index))),
+        positives_per_object=mean(objects.positives[inside]),
+        best_bev_iou=mean(objects.best_bev[inside]),
+        best_3d_iou=mean(objects.best_3d[inside]),
+        best_possible_recall=recall,
+        anchors_above_threshold=above,
+        targets=_spread(objects.delta_sums[index], int(objects.positives[inside].sum())),
+        by_distance=by(
+            away,
+            distance_bands(
+                max(
+                    math.hypot(*corner)
+                    for corner in itertools.product(grid.config.range.x, grid.config.range.y)
+                )
+            ),
+        ),
+        by_yaw=by(off_axis, np.arange(0, 91, 15)),
+        least_fitting=_least_fitting(dataset, objects, inside),
+    )
+
+
+def _ratio_scores(
+    grid: AnchorGrid, index: int, boxes: Array, rows: Array
+) -> tuple[float | None, float | None]:
+    kinds = grid.layout.kinds[np.isin(grid.layout.kind_sets, serving_sets(grid.config, index))]
+    anchors = np.unique(kinds[["length", "width", "height"]].tolist(), axis=0)
+    totals = np.zeros(2)
+    for start in range(0, len(rows), 2**18):
+        part = boxes[rows[start : start + 2**18]]
+        if len(solid := part[has_volume(part), 3:6]):
+            totals += len(solid) * np.array(Sizes(solid).ratio_scores(anchors)[1:])
+    recall, above = (totals / max(len(rows), 1)).tolist()
+    return (recall, above) if len(rows) else (None, None)
+
+
+def _spread(sums: Array, count: int) -> dict[str, dict[str, float]]:
+    means, squares = (sums / max(count, 1)).tolist()
+    return {
+        name: {"mean": centre, "deviation": math.sqrt(max(square - centre**2, 0))}
+        for name, centre, square in zip(_OFFSETS, means, squares, strict=True)
+        if count
+    }
+
+
+def _least_fitting(dataset: Dataset, objects: Survey, rows: Array) -> list[dict[str, Any]]:
+    if len(rows) > _LEAST_FITTING:
+        rows = rows[np.argpartition(objects.best_iou[rows], _LEAST_FITTING)[:_LEAST_FITTING]]
+    rows = rows[np.lexsort((rows, objects.best_iou[rows]))]
+    frames = np.searchsorted(dataset.starts, rows, "right") - 1
+    return [
+        {
+            "frame": dataset.ids[frame],
+            "box_index": int(row - dataset.starts[frame]),
+            "box": dataset.boxes[row, :7].tolist(),
+            "best_iou": float(objects.best_iou[row]),
+        }
+        for row, frame in zip(rows, frames, strict=True)
+    ]

@@ -1,0 +1,182 @@
+"""Fits a config's anchors to a dataset."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from ..aliases import Array
+from ..anchors.grid import AnchorGrid
+from ..boxes.arrays import choose
+from ..config.dump import plain_fields
+from ..config.load import ConfigSource, load_config
+from ..config.schema import AnchorSet, Config
+from ..datasets.dataset import Dataset, as_dataset
+from ..datasets.folders import with_progress
+from .check import Check, check_anchors
+from .draft import draft_config
+from .search import Search
+from .sizes import DISTANCES, sample
+from .survey import in_range
+from .trial import SAMPLE, Trial, has_volume, with_sizes
+
+SizeCount: TypeAlias = int | Literal["auto"] | None
+
+_MOST_SIZES = 32
+_BLOCKS, _ONE_IN = 25, 5  # neighbouring frames show the same objects, so hold out whole runs
+_FEWEST_TO_FIT_ON = 10
+
+
+@dataclass(frozen=True)
+class Fit:
+    config: Config
+    before: Check | None  # these three are on the held-out frames; None if no config was given
+    class_mean: Check  # the baseline: each class's mean size, at its mean height
+    after: Check
+    is_held_out: bool  # False if there were too few frames to spare any
+    fitness: dict[str, tuple[float, float]]  # at the start and the end, on the frames fitted
+    curves: dict[str, dict[int, float]]  # fitness by number of sizes, where that was chosen
+    outside_config: dict[str, int]  # labels of other classes, by name
+    notes: list[str]
+
+    @property
+    def stages(self) -> dict[str, Check]:
+        named = {"before": self.before, "class_mean": self.class_mean, "after": self.after}
+        return {name: check for name, check in named.items() if check}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "config": plain_fields(self.config),
+            **{name: check.to_dict() for name, check in self.stages.items()},
+            **{
+                key: getattr(self, key)
+                for key in ("is_held_out", "fitness", "curves", "outside_config", "notes")
+            },
+        }
+
+
+def fit_anchors(
+    dataset: Dataset,
+    config: ConfigSource | None = None,
+    *,
+    sizes: SizeCount | Mapping[str, SizeCount] = None,
+    yaws: bool = False,
+    cell: float | None = None,
+    fitness: str = "grid",
+    distance: str = "iou",
+    generations: int = 800,
+    validation: Dataset | None = None,
+    seed: int = 0,
+) -> Fit:
+    """Fit sizes and heights, and `yaws` if asked: k-means, then evolution. See `Fit.config`.
+
+    With a `config`, its grid, thresholds and anchor count stay. Without one, all of it is drawn
+    from the labels, with cells of `cell` metres if given. `sizes` is the number of sizes for
+    each class, "auto", or a mapping of those by class; with no config it is "auto".
+
+    `fitness` is "grid" (reaching the threshold on the real grid, together with 3D IoU) or
+    "ratio" (YOLOv5's). The result is never less fit than the start. `distance` is that of
+    k-means: "iou" or "euclidean". A fifth of the frames is held out to measure the result on,
+    unless `validation` frames are given. The same `seed` gives the same config.
+    """
+    dataset, rng = as_dataset(dataset), np.random.default_rng(seed)
+    by_ratio = choose({"grid": False, "ratio": True}, fitness, "fitness")
+    by_iou = choose(DISTANCES, distance, "distance")
+    if cell is not None and (config is not None or not 0 < cell < math.inf):
+        raise ValueError("cell must be above 0, and is only for a fit with no config")
+    start = draft_config(dataset, cell, rng) if config is None else load_config(config)
+    counts = _size_counts(start, sizes, "auto" if config is None else None)
+    grid, classes = AnchorGrid(start), dataset.classes_in(start)
+    if not (classes >= 0).any():
+        names = ", ".join(dataset.counts()) or "none"
+        raise ValueError(f"no label is of a class of the config; their names are: {names:.200}")
+
+    held = np.zeros(len(dataset), bool) if validation else _frames_to_hold_out(dataset, classes)
+    usable, is_held = has_volume(dataset.boxes), np.repeat(held, np.diff(dataset.starts))
+    inside = in_range(start, dataset.boxes).all(axis=1)
+    fitted, means = start.anchor_sets, start.anchor_sets
+    scores, curves, notes = {}, {}, []
+    totals = np.bincount(classes[classes >= 0], minlength=len(start.classes))
+    for name, places, members in with_progress(list(_units(start)), "Fitting"):
+        rows = usable & np.isin(classes, members)
+        if not rows.any():
+            notes.append(f"{name} has no labels, so its anchors stay as they were.")
+            continue
+        for narrower, caveat in ((inside, "outside the range"), (~is_held, "in held-out frames")):
+            if (rows & narrower).sum() >= min(_FEWEST_TO_FIT_ON, rows.sum()):
+                rows &= narrower
+            else:
+                notes.append(f"{name} has so few labels that those {caveat} were used too.")
+        boxes = dataset.boxes[_balanced(np.flatnonzero(rows), classes, rng)]
+        search = Search(Trial(grid, places, boxes, rng), by_ratio, by_iou, yaws, generations, rng)
+        if (count := counts.get(name)) == "auto":
+            (sets, score, first), curves[name] = search.best_count(
+                math.sqrt(totals[members].sum() / totals.max())
+            )
+        else:
+            sets, score, first = search.best(count)
+        scores[name] = first, score
+        for place, entry in zip(places, sets, strict=True):
+            fitted[place] = entry
+            mean_size = np.tile(dataset.boxes[rows, 3:6].mean(axis=0), (len(means[place].sizes), 1))
+            means[place] = with_sizes([means[place]], mean_size, boxes)[0]
+
+    measured_on = (
+        as_dataset(validation)
+        if validation
+        else dataset.select(np.flatnonzero(held))
+        if held.any()
+        else dataset
+    )
+    result = _with_sets(start, fitted)
+    before = None if config is None else check_anchors(grid, measured_on, points=False)
+    class_mean = check_anchors(_with_sets(start, means), measured_on, points=False)
+    after = check_anchors(result, measured_on)
+    is_held_out, outside = measured_on is not dataset, dataset.counts_outside(result)
+    return Fit(result, before, class_mean, after, is_held_out, scores, curves, outside, notes)
+
+
+def _units(config: Config) -> Iterator[tuple[str, list[int], list[int]]]:
+    """Yield what is fitted together: its name, its places in `anchor_sets`, and its classes."""
+    entries = list(config.classes.values())
+    yield from ((name, [k], [k]) for k, name in enumerate(config.classes) if entries[k].sizes)
+    if config.shared_anchors:
+        bare = [k for k, entry in enumerate(entries) if not entry.sizes]
+        places = list(range(len(entries), len(config.anchor_sets)))
+        yield "shared_anchors", places, bare or list(range(len(entries)))
+
+
+def _size_counts(config: Config, sizes: Any, default: SizeCount) -> dict[str, Any]:
+    counts = {name: default for name, entry in config.classes.items() if entry.sizes}
+    if not isinstance(sizes, Mapping):
+        sizes = {} if sizes is None else dict.fromkeys(counts or config.classes, sizes)
+    for (name, count), index in zip(sizes.items(), config.class_indices(sizes), strict=True):
+        if index < 0 or config.class_names[index] not in counts:
+            raise ValueError(f"sizes: {name!r} is not a class with anchors of its own")
+        if count != "auto" and count not in range(1, _MOST_SIZES + 1):
+            raise ValueError(f"sizes must be 'auto' or from 1 to {_MOST_SIZES}, not {count!r}")
+        counts[config.class_names[index]] = count
+    return counts
+
+
+def _frames_to_hold_out(dataset: Dataset, classes: Array) -> Array:
+    blocks = np.arange(len(dataset)) * min(_BLOCKS, len(dataset)) // len(dataset)
+    held = blocks % _ONE_IN == _ONE_IN // 2
+    spared = (classes >= 0) & np.repeat(held, np.diff(dataset.starts))
+    return held & (spared.any() and (classes >= 0).sum() - spared.sum() >= _FEWEST_TO_FIT_ON)
+
+
+def _balanced(rows: Array, classes: Array, rng: np.random.Generator) -> Array:
+    """Sample rows so that no class drowns the others."""
+    present = np.flatnonzero(np.bincount(classes[rows]))
+    return np.concatenate(
+        [sample(rows[classes[rows] == k], SAMPLE // len(present), rng) for k in present]
+    )
+
+
+def _with_sets(config: Config, sets: list[AnchorSet]) -> Config:
+    plain = [dict(entry) for entry in sets]
+    classes = dict(zip(config.classes, plain, strict=False))
+    return config.replace(classes=classes, shared_anchors=plain[len(classes) :])

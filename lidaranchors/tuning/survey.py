@@ -1,0 +1,140 @@
+"""Runs a grid's real matching over a whole dataset, and keeps what became of each box."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from ..aliases import Array
+from ..anchors.grid import AnchorGrid
+from ..anchors.matcher import Matcher
+from ..boxes.convert import wrap_angles
+from ..config.schema import Config
+from ..datasets.dataset import Dataset
+from ..datasets.folders import with_progress
+from ..kernels.coding import encode
+from ..kernels.pairs import find_pairs
+from ..kernels.survey import match_frames
+from ..kernels.threads import get_num_threads, run_split
+
+OUTCOMES = ("matched", "forced", "unmatched", "out_of_range")
+MATCHED, FORCED, UNMATCHED, OUT_OF_RANGE = range(4)
+_CHUNK = 4096  # boxes; bounds the memory, and the wait for Ctrl-C
+
+
+class Survey(NamedTuple):
+    """One entry per box of the dataset, but for the last."""
+
+    classes: Array  # -1 outside the config
+    outcomes: Array  # indices into OUTCOMES
+    positives: Array
+    best_iou: Array  # by the config's matching IoU
+    best_bev: Array
+    best_3d: Array
+    delta_sums: Array  # (classes, 2, 7): the sums of the positives' offsets, and of their squares
+
+
+def in_range(config: Config, boxes: Array) -> Array:
+    """Return (N, 3): whether each centre lies within the range along each axis."""
+    low, high = np.array([span for _, span in config.range]).T
+    return (boxes[:, :3] >= low) & (boxes[:, :3] <= high)
+
+
+def chunks_of(dataset: Dataset) -> list[Array]:
+    """Cut a dataset between frames; return each chunk's frame starts, with its end."""
+    cuts = np.searchsorted(dataset.starts, np.arange(0, dataset.starts[-1], _CHUNK))
+    edges = np.unique(np.r_[cuts, len(dataset)])
+    return [dataset.starts[first : last + 1] for first, last in itertools.pairwise(edges)]
+
+
+def survey(grid: AnchorGrid, dataset: Dataset) -> Survey:
+    count, config = len(dataset.boxes), grid.config
+    found = Survey(
+        dataset.classes_in(config),
+        np.full(count, OUT_OF_RANGE, np.int8),
+        np.zeros(count, np.int32),
+        np.zeros(count, np.float32),
+        np.zeros(count, np.float32),
+        np.zeros(count, np.float32),
+        np.zeros((len(config.classes), 2, 7)),
+    )
+    columns = {config.matching.iou: [found.best_iou]}
+    columns.setdefault("bev", []).append(found.best_bev)
+    columns.setdefault("3d", []).append(found.best_3d)
+    finders = [BestIou(grid, iou) for iou in columns]
+
+    def work(first: int, last: int, batch: list[Array]) -> list[Array]:
+        sums = []
+        for starts in batch[first:last]:
+            part = slice(starts[0], starts[-1])
+            counts = (found.classes[part] >= 0) & in_range(config, dataset.boxes[part]).all(axis=1)
+            rows = starts[0] + np.flatnonzero(counts)
+            boxes = np.ascontiguousarray(dataset.boxes[rows, :7])
+            sums.append(_match(grid, boxes, rows, np.searchsorted(rows, starts), found))
+            for best_iou, targets in zip(finders, columns.values(), strict=True):
+                best = best_iou(boxes, found.classes[rows])
+                for column in targets:
+                    column[rows] = best
+        return sums
+
+    chunks, step = chunks_of(dataset), 4 * get_num_threads()
+    for batch in with_progress(
+        [chunks[k : k + step] for k in range(0, len(chunks), step)], "Matching"
+    ):
+        for sums in itertools.chain(*run_split(work, len(batch), 1e7 * len(batch), batch)):
+            found.delta_sums[...] += sums
+    return found
+
+
+class BestIou:
+    """Finds each box's best IoU, of the kind named, with the anchors that its class meets."""
+
+    def __init__(self, grid: AnchorGrid, iou: str) -> None:
+        kinds = grid.layout.kinds.copy()
+        kinds["negative_iou"], kinds["min_forced_iou"] = 1.0, 0.0  # so that only the best pair up
+        self._matcher = Matcher(kinds, grid.config.matching.model_copy(update={"iou": iou}))
+
+    def __call__(self, boxes: Array, classes: Array) -> Array:
+        matcher = self._matcher
+        best, shapes = np.zeros(len(boxes)), matcher.shapes(boxes)
+        for start in range(0, len(boxes), 128):  # a huge box ties with a great many anchors
+            part = slice(start, start + 128)
+            pairs = find_pairs(shapes[part], classes[part], matcher.kinds, matcher.anchors, False)
+            np.maximum.at(best[part], pairs.boxes, pairs.ious)
+        return best
+
+
+def _match(grid: AnchorGrid, boxes: Array, rows: Array, starts: Array, found: Survey) -> Array:
+    """Fill in the outcomes of `rows`, and return their share of `delta_sums`."""
+    matcher, classes = grid.matcher, found.classes[rows]
+    positives, has_orphans = match_frames(
+        matcher.shapes(boxes), classes, starts, matcher.kinds, matcher.anchors, matcher.rule
+    )
+    parts = [positives]
+    for frame in np.flatnonzero(has_orphans):
+        own = slice(starts[frame], starts[frame + 1])
+        matches = matcher.match(boxes[own], classes[own])
+        parts.append(
+            np.column_stack(
+                [own.start + matches.box_index, matches.positive, matcher.passes(matches)]
+            )
+        )
+    owners, anchor_rows, passes = np.concatenate(parts, dtype=np.int64).T.copy()
+
+    found.positives[rows] = counts = np.bincount(owners, minlength=len(rows))
+    reached = np.bincount(owners, passes, len(rows)) > 0
+    found.outcomes[rows] = np.select([reached, counts > 0], [MATCHED, FORCED], UNMATCHED)
+
+    deltas = np.empty((len(owners), 7))
+    encode(
+        0,
+        len(owners),
+        boxes.take(owners, axis=0),
+        grid.layout.anchors_at(anchor_rows),
+        False,
+        deltas,
+    )
+    deltas[:, 6] = wrap_angles(deltas[:, 6], np.pi)  # the direction bin takes care of half turns
+    owner_classes, size = classes[owners], len(found.delta_sums)
+    sums = [[np.bincount(owner_classes, d**power, size) for d in deltas.T] for power in (1, 2)]
+    return np.moveaxis(np.array(sums), 2, 0)

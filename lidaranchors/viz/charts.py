@@ -1,0 +1,127 @@
+"""The figures of the reports."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..aliases import Array
+from ..boxes.convert import wrap_angles
+from ..tuning.check import Check
+from ..tuning.sizes import sample
+from ..tuning.survey import OUT_OF_RANGE, BestIou
+from ..tuning.trial import positive_threshold, serving_sets
+
+_LABELS = "#9aa7b8"
+_COLOURS = {"before": "#d9480f", "after": "#1864ab", "anchors": "#1864ab"}
+_STEPS = 25
+
+
+def class_figure(stages: Mapping[str, Check], index: int) -> Figure | None:
+    """Draw one class under each of one or two configs, all checked on the same frames."""
+    last = list(stages.values())[-1]
+    rows = sample(np.flatnonzero(last.objects.classes == index), 20_000, np.random.default_rng(0))
+    if len(rows) == 0:
+        return None
+    boxes = last.dataset.boxes[rows]
+    figure = Figure(figsize=(14, 6.6), layout="constrained")
+    (sizes, heights, bottoms, yaws), (ious, turning, *maps) = figure.subplots(2, 4)
+
+    sizes.scatter(
+        *boxes[:4000, 3:5].T, s=7, color=_LABELS, alpha=0.55, linewidths=0, label="labels"
+    )
+    sizes.set(title="Size", xlabel="length (m)", ylabel="width (m)")
+    _histogram(heights, boxes[:, 5], "Height", "m")
+    _histogram(bottoms, boxes[:, 2] - boxes[:, 5] / 2, "Underside", "z (m)")
+    yaws.hist(_half_turns(boxes[:, 6]), np.arange(-47.5, 140, 5), color=_LABELS)
+    yaws.set(title="Yaw", xlabel="degrees, with a period of 180", xticks=range(-45, 136, 45))
+
+    typical = np.median(boxes[:, :7], axis=0)
+    typical[6] = np.angle(np.exp(2j * boxes[:, 6]).sum()) / 2
+    for (stage, check), axes in zip(stages.items(), maps, strict=False):
+        colour, layout = _COLOURS[stage], check.grid.layout
+        kinds = layout.kinds[np.isin(layout.kind_sets, serving_sets(check.grid.config, index))]
+        style: dict[str, Any] = {"color": colour, "linestyle": "--" if stage == "before" else "-"}
+        sizes.scatter(
+            kinds["length"], kinds["width"], 70, colour, marker="X", edgecolors="w", label=stage
+        )
+        marks = kinds["height"], kinds["z"] - kinds["height"] / 2, _half_turns(kinds["yaw"])
+        for chart, values in zip((heights, bottoms, yaws), marks, strict=True):
+            for value in np.unique(values.round(3)):
+                chart.axvline(value, **style)
+        inside = rows[check.objects.outcomes[rows] != OUT_OF_RANGE]
+        ious.hist(
+            check.objects.best_iou[inside], np.linspace(0, 1, 41), histtype="step", lw=1.6, **style
+        )
+        _match_map(axes, turning, check, index, typical, kinds[0], stage, style)
+    if len(stages) == 1:
+        maps[1].hist(
+            last.objects.best_3d[inside], np.linspace(0, 1, 41), histtype="step", lw=1.6, **style
+        )
+        maps[1].set(title="Best 3D IoU", xlabel="IoU")
+
+    entry = last.grid.config.anchor_sets[serving_sets(last.grid.config, index)[0]]
+    for name, value, dashes in (
+        ("negative", entry.negative_iou, ":"),
+        ("positive", entry.positive_iou, "-"),
+    ):
+        ious.axvline(value, color="k", linestyle=dashes, lw=1, label=f"{name} {value:g}")
+        turning.axhline(value, color="k", linestyle=dashes, lw=1)
+    ious.set(title="Best matching IoU", xlabel="IoU")
+    turning.set(title="A typical object as it turns", xlabel="yaw (degrees)", ylim=(0, 1))
+    turning.set(ylabel="best IoU, worst to best spot in a cell", xticks=range(0, 181, 45))
+    (left, right), (low, high) = sizes.get_xlim(), sizes.get_ylim()
+    sizes.set(xlim=(0.97 * left, 1.03 * right), ylim=(0.97 * low, 1.03 * high))  # for a lone size
+    for chart in (sizes, ious):
+        chart.legend(fontsize="small")
+    return figure
+
+
+def _half_turns(yaws: Array) -> Array:
+    return np.degrees(wrap_angles(yaws - math.pi / 4, math.pi)) + 45
+
+
+def _histogram(axes: Axes, values: Array, title: str, unit: str) -> None:
+    low, high = np.quantile(values, [0.002, 0.998])
+    margin = max(0.02 * (high - low), 0.01)
+    axes.hist(values, 40, range=(low - margin, high + margin), color=_LABELS)
+    axes.set(title=title, xlabel=unit)
+
+
+def _match_map(
+    axes: Axes,
+    turning: Axes,
+    check: Check,
+    index: int,
+    typical: Array,
+    kind: Any,
+    stage: str,
+    style: dict[str, Any],
+) -> None:
+    """Move a typical object across one cell, and turn it."""
+    degrees, shares = np.linspace(0, 180, 37), np.linspace(-0.5, 0.5, _STEPS)
+    probes = np.tile(typical, (len(degrees) + 1, _STEPS, _STEPS, 1))
+    probes[..., 0] = kind["x0"] + kind["dx"] * (kind["columns"] // 2 + shares)
+    probes[..., 1] = kind["y0"] + kind["dy"] * (kind["rows"] // 2 + shares[:, None])
+    probes[1:, ..., 6] = np.radians(degrees)[:, None, None]
+    flat = probes.reshape(-1, 7)
+    best = BestIou(check.grid, check.grid.config.matching.iou)(flat, np.full(len(flat), index))
+    across, turned = (
+        best[: _STEPS**2].reshape(_STEPS, _STEPS),
+        best[_STEPS**2 :].reshape(len(degrees), -1),
+    )
+
+    turning.fill_between(
+        degrees, turned.min(axis=1), turned.max(axis=1), color=style["color"], alpha=0.18, lw=0
+    )
+    turning.plot(degrees, turned.mean(axis=1), **style)
+    xs, ys = shares * kind["dx"], shares * kind["dy"]
+    picture = axes.pcolormesh(xs, ys, across, vmin=0, vmax=1, shading="gouraud")
+    if across.min() < (threshold := positive_threshold(check.grid.config, index)) < across.max():
+        axes.contour(xs, ys, across, [threshold], colors="w")
+    title = "Across one cell" + ("" if stage == "anchors" else f", {stage}")
+    axes.set(title=title, xlabel="x from the anchor (m)", ylabel="y (m)", aspect="equal")
+    axes.figure.colorbar(picture, shrink=0.8, label="best IoU (white: the threshold)")
