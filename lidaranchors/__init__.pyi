@@ -21,6 +21,7 @@ from .datasets.read import read_dataset as read_dataset
 from .datasets.simulator import simulate_scene as simulate_scene
 from .datasets.sweeps import read_points as read_points
 from .datasets.write import write_dataset as write_dataset
+from .evaluation.evaluate import evaluate as evaluate
 from .kernels.threads import get_num_threads as get_num_threads
 from .kernels.threads import set_num_threads as set_num_threads
 from .tuning.check import check_anchors as check_anchors

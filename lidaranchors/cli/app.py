@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from . import check, config, demo, fit, view
+from . import check, config, demo, evaluate, fit, view
 from .output import note
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 for command in (demo.demo, check.check, fit.fit, view.view, config.config):
     app.command()(command)
+app.command("eval")(evaluate.evaluate)
 
 
 def main() -> None:

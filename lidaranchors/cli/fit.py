@@ -1,7 +1,7 @@
 """`lidaranchors fit`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -9,7 +9,17 @@ import lidaranchors as la
 from lidaranchors import viz
 
 from ..files import write_text
-from .options import CONFIG_HELP, AnchorsOnly, AsJson, DatasetPath, Form, Layout, Report, Split
+from .options import (
+    CONFIG_HELP,
+    AnchorsOnly,
+    AsJson,
+    DatasetPath,
+    Form,
+    Layout,
+    Report,
+    Split,
+    by_class,
+)
 from .output import emit, emit_json, note, print_findings, print_table
 
 
@@ -59,7 +69,9 @@ def fit(
     result = la.fit_anchors(
         la.read_dataset(dataset, split, format),
         start,
-        sizes=_parse_sizes(sizes),
+        sizes=by_class(
+            sizes, lambda word: "auto" if word.lower() == "auto" else int(word), "--sizes"
+        ),
         yaws=yaws,
         cell=cell,
         fitness=fitness,
@@ -81,14 +93,3 @@ def fit(
         note(f"Wrote {report}")
     if to:
         emit(la.export_config(result.config, to, anchors_only=anchors_only))
-
-
-def _parse_sizes(text: str | None) -> Any:
-    def count(word: str) -> int | str:
-        return int(word) if word.strip().isdecimal() else word.strip().lower()
-
-    if text is None or "=" not in text:
-        return text and count(text)
-    return {
-        name: count(word) for name, _, word in (part.rpartition("=") for part in text.split(","))
-    }

@@ -1,8 +1,9 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -34,3 +35,16 @@ Report = Annotated[
     typer.Option(metavar="FILE.html", callback=_html, help="Also write a page with charts."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
+
+
+def by_class(text: str | None, parse: Callable[[str], Any], option: str) -> Any:
+    """Return the value of `X`, or the mapping of `Name=X,Other=Y`."""
+    try:
+        if text is None or "=" not in text:
+            return None if text is None else parse(text)
+        parts = (part.rpartition("=") for part in text.split(","))
+        return {name: parse(value) for name, _, value in parts}
+    except ValueError:
+        raise ValueError(
+            f"{option} must be one value, or like Car=X,Cyclist=Y; not {text!r}"
+        ) from None

@@ -59,21 +59,29 @@ def view(
         labels = la.read_dataset(source, split, format)
     if len(labels) == 0:
         raise ValueError(f"{source}: has no frames")
-    found = None if detections is None else placed(la.read_dataset(detections), labels)
-    if found is not None and not set(found.ids) & set(labels.ids):
-        raise ValueError(f"{detections}: has no frame in common with {source}")
-    if found is not None and found.scores is not None and min_score is not None:
-        found = found.filter(found.scores >= min_score)
+    found = scored = None
+    if detections is not None:
+        found = la.read_dataset(detections)
+        if not (common := set(found.ids) & set(labels.ids)):
+            raise ValueError(f"{detections}: has no frame in common with {source}")
+        if found.scores is not None and min_score is not None:
+            found = found.filter(found.scores >= min_score)
+        found = placed(found.on_frames(labels.ids), labels)
+        try:
+            scored = la.evaluate(labels, found, config=grid.config if grid else None)
+        except ValueError as error:
+            note(f"Detections are not compared with labels: {error}")
 
     def scene_at(place: int, colour_by: str) -> "Scene":
-        own = labels[place]
-        scored = found[own.id] if found is not None and own.id in found.ids else None
-        return viz.build_scene(own, grid, scored, colour_by=colour_by)
+        own, matches = labels[place], scored.frame(labels.ids[place]) if scored else None
+        return viz.build_scene(
+            own, grid, found[place] if found else None, matches=matches, colour_by=colour_by
+        )
 
     shown = (
         k
         for k, name in enumerate(labels.ids)
-        if name in labels.sweeps and (found is None or name in found.ids)
+        if name in labels.sweeps and (found is None or name in common)
     )
     start, hidden = next(shown, 0) if frame is None else labels.place_of(frame), hide or []
     if not labels[start].has_points:

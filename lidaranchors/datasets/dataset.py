@@ -164,6 +164,22 @@ class Dataset(Sequence["Frame"]):
         part._take_boxes(shifts + np.arange(part.starts[-1]))
         return part
 
+    def on_frames(self, ids: Sequence[str]) -> "Dataset":
+        """Return exactly the frames `ids`, empty where there is none, without `frame_data`."""
+        padded = copy.copy(self)
+        padded.ids, padded.starts = [*self.ids, ""], np.r_[self.starts, self.starts[-1]]
+        padded.frame_data = {}
+        part = padded.select([self._places.get(name, len(self)) for name in ids])
+        part.ids = list(ids)
+        return part
+
+    def with_boxes(self, boxes: Array, **frame_data: Array) -> "Dataset":
+        """Return a copy with other (N, 7+) boxes in place of these, and more `frame_data`."""
+        part = copy.copy(self)
+        part._boxes, part.unplaced = as_boxes(boxes, "boxes"), None
+        part.frame_data = self.frame_data | frame_data
+        return part
+
     def filter(self, keep: Array) -> "Dataset":
         """Return all frames, with only the boxes for which `keep` is true."""
         part = copy.copy(self)

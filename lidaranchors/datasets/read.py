@@ -9,7 +9,17 @@ from ..boxes.arrays import choose
 from ..files import read_text
 from .dataset import Dataset
 from .folders import files_by_id, subfolder
-from .formats import argoverse2, infos, kitti, labelcloud, nuscenes, openpcdet, sustechpoints, table
+from .formats import (
+    argoverse2,
+    infos,
+    kitti,
+    labelcloud,
+    nuscenes,
+    openpcdet,
+    submission,
+    sustechpoints,
+    table,
+)
 from .sweeps import POINT_READERS
 
 
@@ -26,6 +36,7 @@ class DatasetFormat(Protocol):
 FORMATS: dict[str, DatasetFormat] = {
     "table": table,
     "infos": infos,
+    "submission": submission,
     "nuscenes": nuscenes,
     "argoverse2": argoverse2,
     "kitti": kitti,
@@ -46,7 +57,7 @@ def read_dataset(
 
     The layout is recognised; `format` is a name in `FORMATS`, or a reader of your own. `split` is
     the name of a list in `ImageSets`, or the path of one: a frame id a line, or a sequence's name.
-    A bare folder of KITTI results needs the labels, or their folder, as `calibration`.
+    Bare KITTI results and nuScenes submissions need the labels, or their path, as `calibration`.
     A file that cannot be read raises `ValueError` with its path, the line and the cause.
     """
     path = Path(path)
@@ -71,6 +82,9 @@ def placed(results: Dataset, calibration: Dataset | Pathish) -> Dataset:
     """Bring results that came without their calibration into the LiDAR frame."""
     if not results.unplaced:
         return results
+    if "global" in results.box_data:
+        labels = calibration if isinstance(calibration, Dataset) else read_dataset(calibration)
+        return submission.with_poses(results, labels)
     source = calibration if isinstance(calibration, Dataset) else Path(calibration)
     return kitti.with_calibration(results, source)
 

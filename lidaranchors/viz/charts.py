@@ -80,6 +80,22 @@ def class_figure(stages: Mapping[str, Check], index: int) -> Figure | None:
     return figure
 
 
+def curves_figure(curves: Mapping[str, tuple[Array, Array]]) -> Figure:
+    """Draw precision against recall. Many curves get a chart for each first word of their names."""
+    groups: dict[str, list[str]] = {}
+    for name in curves:
+        groups.setdefault(name.split()[0] if len(curves) > 4 else "", []).append(name)
+    columns, rows = min(len(groups), 3), math.ceil(len(groups) / 3)
+    figure = Figure(figsize=(4.6 * columns, 3.6 * rows), layout="constrained")
+    for place, names in enumerate(groups.values(), 1):
+        axes = figure.add_subplot(rows, columns, place)
+        for name in names:
+            axes.plot(*curves[name], label=name, marker="." * (len(curves[name][0]) < 20) or None)
+        axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
+        axes.legend(loc="lower left", fontsize="small")
+    return figure
+
+
 def _half_turns(yaws: Array) -> Array:
     return np.degrees(wrap_angles(yaws - math.pi / 4, math.pi)) + 45
 

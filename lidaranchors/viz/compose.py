@@ -13,6 +13,7 @@ from ..anchors.results import Detections
 from ..boxes.arrays import as_boxes, as_rows, choose, to_numpy
 from ..boxes.points import points_in_boxes
 from ..datasets.dataset import Frame
+from ..evaluation.result import FrameMatches
 from .scene import Layer, Scene
 
 CLASS_COLOURS = (
@@ -29,6 +30,7 @@ CLASS_COLOURS = (
 )
 LABEL, NO_ANCHOR, OTHER_LABEL = "#ffffff", "#ff3b4e", "#b0a48f"
 FORCED, IGNORED, DETECTION, RANGE, GRID = "#ff9430", "#4d5666", "#ffe14d", "#8b96a8", "#343f52"
+MATCHED, MISSED = "#00ff66", "#ff00ff"
 # Muted, so that lines stand out against the points.
 _POINT_COLOURS = LinearSegmentedColormap.from_list("points", ["#2b4a7a", "#5f8fc4", "#f1e9c9"])
 _MOST_GRID_ANCHORS = 2500
@@ -39,11 +41,13 @@ def build_scene(
     grid: AnchorGrid | None = None,
     detections: Detections | Frame | None = None,
     *,
+    matches: FrameMatches | None = None,
     colour_by: str = "height",
     title: str | None = None,
 ) -> Scene:
     """Describe a labelled frame, or bare (P, 3+) points, with its anchors and detections.
 
+    `matches`, from `Evaluation.frame`, colours what is matched, missed and false.
     `colour_by` is "height" or "intensity".
     """
     labels = frame if isinstance(frame, Frame) else None
@@ -51,11 +55,11 @@ def build_scene(
     points = as_rows(points, "points", 3)
     layers = list(_grid_layers(grid)) if grid else []
     if labels is not None:
-        layers += _label_layers(labels, grid)
+        layers += _label_layers(labels, grid, matches)
     if detections is not None:
         names = _names_of(detections, grid)
         boxes = as_boxes(detections.boxes, "detections")
-        layers += _by_class(Layer("detections", "Detection", None, boxes, DETECTION, True), names)
+        layers += _detection_layers(boxes, names, matches)
     title = title or ("Points" if labels is None else f"Frame {labels.id}")
     colours = _colours(points, colour_by)
     if labels is not None:  # light up what the labels hold, to show at a glance whether they sit
@@ -93,11 +97,32 @@ def _by_class(layer: Layer, names: Array, chosen: Any = True) -> Iterator[Layer]
             yield layer._replace(class_name=name, boxes=layer.boxes[rows])
 
 
-def _label_layers(frame: Frame, grid: AnchorGrid | None) -> Iterator[Layer]:
-    names, label = (
-        _as_configured(frame.names, grid),
-        Layer("labels", "Label", None, frame.boxes, LABEL, True),
+def _detection_layers(boxes: Array, names: Array, matches: FrameMatches | None) -> Iterator[Layer]:
+    layer = Layer("detections", "Detection", None, boxes, DETECTION, True)
+    if matches is None:
+        yield from _by_class(layer, names)
+        return
+    is_false, is_true = (
+        np.isin(range(len(boxes)), r) for r in (matches.false, matches.matched[:, 1])
     )
+    for title, colour, chosen in (
+        ("Detection left out", OTHER_LABEL, ~is_false & ~is_true),
+        ("False detection", DETECTION, is_false),
+        ("Matched detection", MATCHED, is_true),
+    ):
+        yield from _by_class(layer._replace(title=title, colour=colour), names, chosen)
+
+
+def _label_layers(
+    frame: Frame, grid: AnchorGrid | None, found: FrameMatches | None
+) -> Iterator[Layer]:
+    names = _as_configured(frame.names, grid)
+    label = Layer("labels", "Label", None, frame.boxes, LABEL, True)
+    is_missed = np.isin(np.arange(len(names)), [] if found is None else found.missed)
+    yield from _by_class(label._replace(title="Missed label", colour=MISSED), names, is_missed)
+    if not grid and found is not None:  # colour tells the outcome, not the class
+        yield from _by_class(label, names, ~is_missed)
+        return
     if not grid:
         for layer in _by_class(label, names):
             name = str(layer.class_name)
@@ -124,8 +149,8 @@ def _label_layers(frame: Frame, grid: AnchorGrid | None) -> Iterator[Layer]:
     other = label._replace(title="Label outside the config", colour=OTHER_LABEL)
     yield from _by_class(other, names, classes < 0)
     unserved = label._replace(title="Label with no anchor", colour=NO_ANCHOR)
-    yield from _by_class(unserved, names, (classes >= 0) & ~served)
-    yield from _by_class(label, names, served)
+    yield from _by_class(unserved, names, (classes >= 0) & ~served & ~is_missed)
+    yield from _by_class(label, names, served & ~is_missed)
 
 
 def _grid_layers(grid: AnchorGrid) -> Iterator[Layer]:

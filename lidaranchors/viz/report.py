@@ -4,41 +4,53 @@ import base64
 import io
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from matplotlib.figure import Figure
 
 from ..aliases import Pathish
 from ..config.dump import to_yaml
+from ..evaluation.result import Evaluation
 from ..files import read_text, write_text
 from ..tuning.check import Check
 from ..tuning.fit import Fit
-from .charts import class_figure
+from .charts import class_figure, curves_figure
+from .evaluation_tables import evaluation_tables
 from .tables import check_tables, fit_tables, outside_note
 
 
-def save_report(result: Check | Fit, path: Pathish) -> None:
-    """Write the result of `check_anchors` or `fit_anchors` as a page that needs no other file."""
+def save_report(result: Check | Fit | Evaluation, path: Pathish) -> None:
+    """Write what `check_anchors`, `fit_anchors` or `evaluate` gave, as a page of its own."""
+    page = _evaluation_page(result) if isinstance(result, Evaluation) else _anchor_page(result)
+    template = jinja2.Template(read_text(Path(__file__).with_name("report.html")), autoescape=True)
+    write_text(path, template.render(page, figures=_encoded(page["figures"])))
+
+
+def _evaluation_page(result: Evaluation) -> dict[str, Any]:
+    return {
+        "title": f"Evaluation: the {result.protocol} protocol",
+        "findings": {},
+        "notes": result.notes,
+        "tables": evaluation_tables(result),
+        "figures": ((name, curves_figure(curves)) for name, curves in result.curves.items()),
+    }
+
+
+def _anchor_page(result: Check | Fit) -> dict[str, Any]:
     if isinstance(result, Fit):
         stages = {k: check for k, check in result.stages.items() if k != "class_mean"}
-        check, tables = result.after, list(fit_tables(result))
+        check, tables, notes = result.after, fit_tables(result), result.notes
         page = {"title": "Fitted anchors", "config": to_yaml(result.config)}
-        notes = result.notes
     else:
-        stages, check, tables = {"anchors": result}, result, list(check_tables(result))
+        stages, check, tables = {"anchors": result}, result, check_tables(result)
         page, notes = {"title": "Anchor check"}, []
     findings = {"Findings": check.findings}
     if "before" in stages:
         findings = {"Findings before": stages["before"].findings, "Findings after": check.findings}
     figures = ((name, class_figure(stages, k)) for k, name in enumerate(check.classes))
-    template = jinja2.Template(read_text(Path(__file__).with_name("report.html")), autoescape=True)
     notes = notes + outside_note(result.outside_config)
-    write_text(
-        path,
-        template.render(
-            page, findings=findings, notes=notes, tables=tables, figures=_encoded(figures)
-        ),
-    )
+    return {**page, "findings": findings, "notes": notes, "tables": tables, "figures": figures}
 
 
 def _encoded(figures: Iterable[tuple[str, Figure | None]]) -> Iterable[tuple[str, str]]:

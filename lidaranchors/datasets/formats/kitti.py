@@ -1,6 +1,5 @@
 """KITTI's object benchmark: `label_2`, `calib` and `velodyne`, or a bare folder of results."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -88,10 +87,8 @@ def lines(dataset: Dataset, source: Dataset | Path | None) -> Iterator[str]:
 def with_calibration(results: Dataset, source: Dataset | Path) -> Dataset:
     """Place KITTI rows in the LiDAR frame, by a calib folder or by a dataset that had one."""
     matrices = _calibrations(results.ids, source)
-    placed = copy.copy(results)
-    placed._boxes = to_lidar(results.box_data["kitti"], matrices[:, 0], results.frame_codes)
-    placed.frame_data, placed.unplaced = {**results.frame_data, "calibration": matrices}, None
-    return placed
+    boxes = to_lidar(results.box_data["kitti"], matrices[:, 0], results.frame_codes)
+    return results.with_boxes(boxes, calibration=matrices)
 
 
 def _label_folder(path: Path) -> Path:

@@ -160,3 +160,20 @@ def to_lidar(columns: dict[str, Array], to_global: Array) -> Array:
     return np.column_stack(
         [centres, boxes[:, 3:6], yaws, turned(np.nan_to_num(boxes[:, 7:9]))[:, :2]]
     )
+
+
+def global_boxes(dataset: Dataset, labels: Dataset) -> Array:
+    """Return (N, 9) boxes of the labels' frames in the global frame, if the labels have one."""
+    if "to_global" in labels.frame_data and "global" in dataset.box_data:
+        return dataset.box_data["global"]
+    boxes = np.full((len(dataset.boxes), 9), np.nan if dataset is labels else 0.0)
+    boxes[:, : dataset.boxes.shape[1]] = dataset.boxes[:, :9]
+    if "to_global" in labels.frame_data:
+        poses = labels.frame_data["to_global"][dataset.frame_codes]
+        level = np.stack(
+            [np.column_stack([np.cos(boxes[:, 6]), np.sin(boxes[:, 6])]), boxes[:, 7:9]]
+        )
+        heading, boxes[:, 7:9] = np.einsum("nij,knj->kni", poses[:, :2, :2], level)
+        boxes[:, 6] = np.arctan2(heading[:, 1], heading[:, 0])
+        boxes[:, :3] = np.einsum("nij,nj->ni", poses[:, :3, :3], boxes[:, :3]) + poses[:, :3, 3]
+    return boxes
