@@ -13,10 +13,10 @@ import lidaranchors as la
 
 from .timing import best_times, peak_bytes
 
-SUITES = ["geometry", "heads", "reading", "tuning", "evaluation"]
+SUITES = ["geometry", "heads", "reading", "tuning", "evaluation", "training"]
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
+parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join([*SUITES, "gpu"]))
 parser.add_argument("--seed", type=int, default=secrets.randbelow(10_000), help="fresh by default")
 parser.add_argument("--match", default="", help="run only the rows whose name has this text")
 parser.add_argument("--rounds", type=int, default=9)

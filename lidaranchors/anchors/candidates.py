@@ -10,12 +10,12 @@ from ..config.schema import Config
 from ..kernels import candidates as kernels
 from ..kernels.threads import run_split
 from .layout import Layout
-from .outputs import NetworkOutput
+from .outputs import ROW_STEPS, NetworkOutput
 
 
 class CandidatePicker:
     def __init__(self, config: Config, layout: Layout) -> None:
-        settings = config.detection
+        settings = self._settings = config.detection
         self._layout, self._class_count = layout, len(config.classes)
         self._cutoff = _least_passing_logit(settings.score_threshold, settings.strict_threshold)
         self._rules = (
@@ -52,13 +52,21 @@ class CandidatePicker:
         )
 
     def _keys(self, logits: NetworkOutput, index: int, frame: int, alone: bool) -> Array:
-        flat, steps = logits.flat(index, frame)
+        columns = self._columns[index][logits.widths[index]]
+        if (remote := logits.rows_on_device(index, frame)) is None:
+            flat, steps = logits.flat(index, frame)
+        else:
+            from .on_device import contenders
+
+            rows, values = contenders(remote, columns < 0, self._cutoff, self._settings)
+            flat, steps = values.reshape(-1), ROW_STEPS
         bitmap = np.empty(-(-len(flat) // kernels.WORD), np.uint64)
         cost = 0.25 * len(flat) * alone
         counts = run_split(kernels.mark_passing, len(bitmap), cost, flat, self._cutoff, bitmap)
         positions, values = kernels.read_marked(flat, bitmap, sum(counts))
+        if remote is not None:
+            positions = rows[positions // len(columns)] * len(columns) + positions % len(columns)
 
-        columns = self._columns[index][logits.widths[index]]
         first_row = self._layout.maps[index].first_row
         keys, bad_row = kernels.make_keys(
             positions, values, columns, self._class_count, first_row, *steps

@@ -129,7 +129,9 @@ class AnchorGrid:
                 logits, direction_logits, "direction_logits", code.direction_bins, False
             )
         frames = logits.batch_size
-        cost = frames * len(self) * len(self.config.classes) * 0.25
+        # Another thread would not be on the caller's CUDA stream.
+        is_on_host = not is_tensor(logits.example) or logits.example.is_cpu
+        cost = frames * len(self) * len(self.config.classes) * 0.25 * is_on_host
         shares = run_split(self._detect_frames, frames, cost, logits, deltas, directions)
         found = [detections for share in shares for detections in share]
         return found if logits.is_batch else found[0]
@@ -177,3 +179,7 @@ class AnchorGrid:
     @cached_property
     def _suppress(self) -> Suppressor:
         return Suppressor(self.config)
+
+
+def as_grid(config: ConfigSource | AnchorGrid) -> AnchorGrid:
+    return config if isinstance(config, AnchorGrid) else AnchorGrid(config)

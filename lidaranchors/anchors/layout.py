@@ -87,6 +87,14 @@ class Layout:
     def anchors_at(self, rows: Array) -> Array:
         return lattice.anchors_at(rows, self.kinds, self.blocks)
 
+    def locate(self, place: OutputMap, rows: Array) -> tuple[Array, Array, Array]:
+        """Return the anchor within its cell, y and x, for rows counted from a map's first."""
+        if self.by_cell:
+            y, x, prior = np.unravel_index(rows, (*place.shape, place.anchors_per_cell))
+        else:
+            prior, y, x = np.unravel_index(rows, (place.anchors_per_cell, *place.shape))
+        return prior, y, x
+
     def sets_at(self, rows: Array) -> Array:
         """Return, for each row, the place of its anchor's set in `config.anchor_sets`."""
         return np.array(self.kind_sets)[lattice.kinds_at(rows, self.kinds, self.blocks)]

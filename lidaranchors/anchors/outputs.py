@@ -1,5 +1,6 @@
 """A network's output for one quantity, as rows or maps, read in place."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from ..aliases import Array, ArrayOrTensor
 from ..boxes.arrays import FLOAT32, describe_fault, is_tensor, plain, to_numpy
 from ..kernels.checks import is_sound
 from .layout import Layout, OutputMap
+
+ROW_STEPS = (1, 1, 0)  # rows are a map of one cell
 
 
 class NetworkOutput:
@@ -70,10 +73,7 @@ class NetworkOutput:
         part, place = self.parts[index][frame], self._layout.maps[index]
         if part.ndim == 2:
             return to_numpy(part[rows], self.name)
-        if self._layout.by_cell:
-            y, x, prior = np.unravel_index(rows, (*place.shape, place.anchors_per_cell))
-        else:
-            prior, y, x = np.unravel_index(rows, (place.anchors_per_cell, *place.shape))
+        prior, y, x = self._layout.locate(place, rows)
         return to_numpy(part[prior, :, y, x], self.name)
 
     def flat(self, index: int, frame: int) -> tuple[Array, tuple[int, int, int]]:
@@ -81,13 +81,19 @@ class NetworkOutput:
         part = to_numpy(self.parts[index][frame], self.name)
         if part.ndim == 4 and self._layout.by_cell and not part.flags.c_contiguous:
             part = part.transpose(2, 3, 0, 1).reshape(-1, part.shape[1])  # channels-last is rows
-        return plain(part, FLOAT32).reshape(-1), self.steps(part)
+        steps, cells = ROW_STEPS, math.prod(part.shape[2:])
+        if part.ndim == 4:
+            steps = (cells, 1, len(part)) if self._layout.by_cell else (cells, cells, 1)
+        return plain(part, FLOAT32).reshape(-1), steps
 
-    def steps(self, part: ArrayOrTensor) -> tuple[int, int, int]:
-        if part.ndim == 2:
-            return 1, 1, 0
-        cells = part.shape[2] * part.shape[3]
-        return (cells, 1, len(part)) if self._layout.by_cell else (cells, cells, 1)
+    def rows_on_device(self, index: int, frame: int) -> ArrayOrTensor | None:
+        """Return one part as (n, K) rows if it is a tensor away from the CPU."""
+        part = self.parts[index]
+        if not is_tensor(part) or part.is_cpu:
+            return None
+        if part.ndim == 5:
+            part = part.permute((0, 3, 4, 1, 2) if self._layout.by_cell else (0, 1, 3, 4, 2))
+        return part[frame].flatten(0, -2)
 
     def label(self, frame: int) -> str:
         return f"{self.name}, frame {frame}" if self.is_batch else self.name

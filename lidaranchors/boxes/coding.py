@@ -14,6 +14,7 @@ from .arrays import (
     as_rows,
     like_input,
     result_dtype,
+    stays_in_torch,
     to_numpy,
 )
 
@@ -31,6 +32,12 @@ def encode(boxes: ArrayOrTensor, anchors: ArrayOrTensor, *, sincos: bool = False
     >>> encode([[5, 0, 1, 4, 3, 2, 0.5]], [[0, 0, 0, 4, 3, 2, 0]])
     array([[1. , 0. , 0.5, 0. , 0. , 0. , 0.5]])
     """
+    if stays_in_torch(boxes, anchors):
+        from . import tensors
+
+        place = tensors.Placement(boxes=boxes, anchors=anchors)
+        own = place.rows("boxes")
+        return place.result(tensors.encode(own, _paired(place.rows("anchors"), len(own)), sincos))
     given, bases = to_numpy(boxes, "boxes"), to_numpy(anchors, "anchors")
     rows = as_boxes(given, "boxes")
     out = np.empty((len(rows), rows.shape[1] + sincos), result_dtype(given, bases))
@@ -80,6 +87,17 @@ def decode(
     >>> decode([[1, 0, 0.5, 0, 0, 0, 0.5]], [[0, 0, 0, 4, 3, 2, 0]])
     array([[5. , 0. , 1. , 4. , 3. , 2. , 0.5]])
     """
+    _check_bins(offset, bins)
+    if stays_in_torch(deltas, anchors):
+        from . import tensors
+
+        place = tensors.Placement(deltas=deltas, anchors=anchors)
+        own = place.rows("deltas", 7 + sincos, False)
+        boxes = tensors.decode(own, _paired(place.rows("anchors"), len(own)), sincos)
+        if direction is not None:
+            checked = like_input(as_indices(direction, "direction", len(own), bins), own)
+            boxes = tensors.turn_into_bins(boxes, checked, offset, bins, place.dtype)
+        return place.result(boxes)
     given, bases = to_numpy(deltas, "deltas"), to_numpy(anchors, "anchors")
     rows = as_rows(given, "deltas", 7 + sincos)
     narrow = result_dtype(given, bases) == FLOAT32
@@ -87,14 +105,16 @@ def decode(
     out = np.empty((len(rows), rows.shape[1] - sincos))
     run_split(kernels.decode, len(rows), 30 * len(rows), rows, bases, bool(sincos), out)
     if direction is not None:
-        _check_bins(offset, bins)
         directions = as_indices(direction, "direction", len(rows), bins)
         kernels.settle_yaws(out, directions, float(offset), bins)
     return like_input(kernels.round_boxes(out) if narrow else out, deltas, anchors)
 
 
 def _as_anchors(anchors: ArrayOrTensor, count: int) -> Array:
-    rows = as_boxes(anchors, "anchors")
+    return _paired(as_boxes(anchors, "anchors"), count)
+
+
+def _paired(rows: ArrayOrTensor, count: int) -> ArrayOrTensor:
     if len(rows) != count:
         raise ValueError(f"anchors must have {count} rows, one per box, not {len(rows)}")
     return rows

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..aliases import Array, ArrayOrTensor
 from ..kernels.shapes import VOLUME, corner_points, to_shapes
-from .arrays import as_boxes, choose, like_input, result_dtype, to_numpy
+from .arrays import as_boxes, choose, like_input, result_dtype, stays_in_torch, to_numpy
 
 
 class _Convention(NamedTuple):
@@ -35,6 +35,11 @@ def corners(boxes: ArrayOrTensor) -> ArrayOrTensor:
     array([[ 2. ,  1. , -0.5],
            [-2. ,  1. , -0.5]])
     """
+    if stays_in_torch(boxes):
+        from . import tensors
+
+        place = tensors.Placement(boxes=boxes)
+        return place.result(tensors.corners(place.rows("boxes")))
     given = to_numpy(boxes, "boxes")
     shapes = to_shapes(as_boxes(given, "boxes"), VOLUME)
     out = np.empty((len(shapes), 8, 3), result_dtype(given, given))
@@ -58,14 +63,23 @@ def convert_boxes(
     array([[0., 0., 0., 4., 2., 2., 0.]])
     """
     old, new = choose(_CONVENTIONS, source, "source"), choose(_CONVENTIONS, target, "target")
+    if stays_in_torch(boxes):
+        from . import tensors
+
+        place = tensors.Placement(boxes=boxes)
+        return place.result(_converted(place.rows("boxes").clone(), old, new))
     given = to_numpy(boxes, "boxes")
-    out = as_boxes(given, "boxes").copy()
+    out = _converted(as_boxes(given, "boxes").copy(), old, new)
+    return like_input(out.astype(result_dtype(given, given), copy=False), boxes)
+
+
+def _converted(out: ArrayOrTensor, old: _Convention, new: _Convention) -> ArrayOrTensor:
     if old.z_is_bottom != new.z_is_bottom:
         out[:, 2] += out[:, 5] * (0.5 if old.z_is_bottom else -0.5)
     if old.legacy_axes != new.legacy_axes:
         out[:, [3, 4]] = out[:, [4, 3]]
         out[:, 6] = -out[:, 6] - math.pi / 2
-    return like_input(out.astype(result_dtype(given, given), copy=False), boxes)
+    return out
 
 
 def wrap_angles(angles: Array, period: float = math.tau) -> Array:

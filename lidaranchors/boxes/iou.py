@@ -6,7 +6,7 @@ from ..aliases import ArrayOrTensor
 from ..kernels.iou import iou_matrix, iou_paired
 from ..kernels.shapes import BEV, VOLUME
 from ..kernels.threads import run_split
-from .arrays import as_boxes, like_input, result_dtype, to_numpy
+from .arrays import as_boxes, is_for_gpu_kernels, like_input, result_dtype, stays_in_torch, to_numpy
 
 MAX_MATRIX_ENTRIES = 2**30
 
@@ -17,6 +17,7 @@ def iou_bev(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool = False) -> ArrayOr
     The result is (N, M), or (N,) for `a[k]` with `b[k]` when `paired`. It is float32 and within
     1e-6 of exact if both inputs are float32 or narrower; otherwise float64, within 1e-9.
     It lies in [0, 1], and is exactly 0 for disjoint boxes and boxes without area.
+    Paired IoU of tensors is differentiable; a matrix has no gradient.
 
     >>> iou_bev([[0, 0, 0, 4, 2, 1, 0]], [[1, 0, 5, 4, 2, 1, 0], [9, 0, 0, 4, 2, 1, 0]])
     array([[0.6, 0. ]])
@@ -34,21 +35,41 @@ def iou_3d(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool = False) -> ArrayOrT
 
 
 def _iou(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool, view: int) -> ArrayOrTensor:
-    first, second = to_numpy(a, "a"), to_numpy(b, "b")
+    has_tensor = type(a) is not np.ndarray or type(b) is not np.ndarray
+    if has_tensor and (stays_in_torch if paired else is_for_gpu_kernels)(a, b):
+        return _with_torch(a, b, paired, view == VOLUME)
+    first, second = (to_numpy(a, "a"), to_numpy(b, "b")) if has_tensor else (a, b)
     dtype = result_dtype(first, second)
     first, second = as_boxes(first, "a"), as_boxes(second, "b")
     n, m = len(first), len(second)
+    _check_counts(n, m, paired)
     if paired:
-        if n != m:
-            raise ValueError(f"paired IoU needs as many boxes in a as in b, not {n} and {m}")
         out = np.empty(n, dtype)
         run_split(iou_paired, n, 20 * n, first, second, view, out)
     else:
-        if n * m > MAX_MATRIX_ENTRIES:
-            raise ValueError(
-                f"a {n:,} x {m:,} matrix is over the limit of {MAX_MATRIX_ENTRIES:,} entries; "
-                "pass the boxes in parts, or use paired=True"
-            )
         out = np.empty((n, m), dtype)
         run_split(iou_matrix, n, n * m + 100 * n, first, second, view, out)
-    return like_input(out, a, b)
+    return like_input(out, a, b) if has_tensor else out
+
+
+def _with_torch(
+    a: ArrayOrTensor, b: ArrayOrTensor, paired: bool, with_height: bool
+) -> ArrayOrTensor:
+    from . import gpu, tensors
+
+    place = tensors.Placement(a=a, b=b)
+    first, second = place.rows("a"), place.rows("b")
+    _check_counts(len(first), len(second), paired)
+    if paired:
+        return place.result(tensors.paired_iou(first, second, with_height))
+    return gpu.iou_matrix(first, second, with_height, place.dtype)
+
+
+def _check_counts(n: int, m: int, paired: bool) -> None:
+    if paired and n != m:
+        raise ValueError(f"paired IoU needs as many boxes in a as in b, not {n} and {m}")
+    if not paired and n * m > MAX_MATRIX_ENTRIES:
+        raise ValueError(
+            f"a {n:,} x {m:,} matrix is over the limit of {MAX_MATRIX_ENTRIES:,} entries; "
+            "pass the boxes in parts, or use paired=True"
+        )

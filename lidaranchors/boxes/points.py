@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..aliases import Array, ArrayOrTensor
+from ..aliases import ArrayOrTensor
 from ..kernels.points import draw_boxes, locate_points
 from ..kernels.threads import run_split
-from .arrays import as_boxes, as_rows, like_input, result_dtype, to_numpy
+from .arrays import as_boxes, as_rows, is_for_gpu_kernels, like_input, result_dtype, to_numpy
 
 
 def points_in_boxes(points: ArrayOrTensor, boxes: ArrayOrTensor) -> ArrayOrTensor:
@@ -16,7 +16,7 @@ def points_in_boxes(points: ArrayOrTensor, boxes: ArrayOrTensor) -> ArrayOrTenso
     >>> points_in_boxes([[1, 0, 0], [5, 0, 0]], [[0, 0, 0, 4, 2, 1, 0]])
     array([ 0, -1])
     """
-    return like_input(_locate(points, boxes)[0], points, boxes)
+    return _locate(points, boxes, 0)
 
 
 def count_points(points: ArrayOrTensor, boxes: ArrayOrTensor) -> ArrayOrTensor:
@@ -25,13 +25,19 @@ def count_points(points: ArrayOrTensor, boxes: ArrayOrTensor) -> ArrayOrTensor:
     >>> count_points([[1, 0, 0], [2, 0, 0]], [[0, 0, 0, 4, 2, 1, 0], [3, 0, 0, 2, 2, 1, 0]])
     array([2, 1])
     """
-    return like_input(_locate(points, boxes)[1], points, boxes)
+    return _locate(points, boxes, 1)
 
 
-def _locate(points: ArrayOrTensor, boxes: ArrayOrTensor) -> tuple[Array, Array]:
+def _locate(points: ArrayOrTensor, boxes: ArrayOrTensor, wanted: int) -> ArrayOrTensor:
+    """Return each point's first box if `wanted` is 0, and each box's count if it is 1."""
+    if is_for_gpu_kernels(points, boxes):
+        from . import gpu, tensors
+
+        place = tensors.Placement(points=points, boxes=boxes)
+        return gpu.locate_points(place.rows("points", 3, False), place.rows("boxes"))[wanted]
     cloud = to_numpy(points, "points")
     cloud = as_rows(cloud, "points", 3, dtype=result_dtype(cloud, cloud))
     raster = draw_boxes(as_boxes(boxes, "boxes"))
     first_box = np.empty(len(cloud), np.int64)
     counts = run_split(locate_points, len(cloud), 5 * len(cloud), cloud, raster, first_box)
-    return first_box, sum(counts[1:], counts[0])
+    return like_input((first_box, sum(counts[1:], counts[0]))[wanted], points, boxes)

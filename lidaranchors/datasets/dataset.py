@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 
 from ..aliases import Array, ArrayOrTensor
-from ..boxes.arrays import as_boxes, as_scores, is_tensor
+from ..anchors.results import Detections
+from ..boxes.arrays import as_boxes, as_indices, as_scores, is_tensor, to_numpy
 from ..config.schema import Config
 
 Sweep = Array | Callable[[], Array]
@@ -115,6 +116,23 @@ class Dataset(Sequence["Frame"]):
             ids=[frame.id for frame in frames],
             points={f.id: f.dataset.sweeps[f.id] for f in frames if f.has_points},
         )
+
+    @classmethod
+    def from_detections(
+        cls, found: Mapping[str, Detections], class_names: Sequence[str]
+    ) -> "Dataset":
+        """Join what `detect` gave for each frame id, to evaluate or to write it."""
+        if not found:
+            return cls([], [], [], [])
+        boxes, scores, classes = (
+            np.concatenate([to_numpy(getattr(each, key), key) for each in found.values()])
+            for key in ("boxes", "scores", "classes")
+        )
+        frames = np.repeat(np.arange(len(found)), [len(each) for each in found.values()])
+        names = Coded(
+            list(class_names), as_indices(classes, "classes", len(boxes), len(class_names))
+        )
+        return cls(boxes, names, Coded(list(map(str, found)), frames), scores)
 
     @property
     def boxes(self) -> Array:

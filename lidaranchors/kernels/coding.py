@@ -17,7 +17,7 @@ Columns = Any
 
 _SMALLEST_SIZE = 1e-5  # keeps the logarithm of an empty box finite
 _LARGEST_LOG_RATIO = 30.0  # keeps a decoded size finite, in float32 too
-_LAST_FLOAT32_BELOW_PI = float(np.nextafter(np.float32(math.pi), np.float32(0)))
+LAST_FLOAT32_BELOW_PI = float(np.nextafter(np.float32(math.pi), np.float32(0)))
 
 
 @formula
@@ -139,6 +139,6 @@ def round_boxes(boxes: Array) -> Array:
     """Return boxes as float32, whose nearest value to pi lies outside [-pi, pi)."""
     out = boxes.astype(np.float32)
     for k in range(len(out)):
-        if math.pi >= abs(boxes[k, 6]) > _LAST_FLOAT32_BELOW_PI:
-            out[k, 6] = math.copysign(_LAST_FLOAT32_BELOW_PI, boxes[k, 6])
+        if math.pi >= abs(boxes[k, 6]) > LAST_FLOAT32_BELOW_PI:
+            out[k, 6] = math.copysign(LAST_FLOAT32_BELOW_PI, boxes[k, 6])
     return out

@@ -4,9 +4,10 @@ The Python body of each works on PyTorch tensors, and its compiled bodies on flo
 A formula written with them is therefore a kernel's inner loop and a differentiable function.
 """
 
+import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -23,10 +24,14 @@ def _on_floats(body: Callable[..., Any]) -> Callable[[F], F]:
     def choose(*given: Any) -> Any:
         return body if isinstance(given[0], types.Number | types.Boolean) else None
 
-    def register(function: F) -> F:
+    def register(on_tensors: F) -> F:
+        @functools.wraps(on_tensors)
+        def function(*values: Real) -> Real:  # plain floats come from CUDA's simulator
+            return (body if np.isscalar(values[0]) else on_tensors)(*values)
+
         options = {"forceinline": True, "error_model": "numpy"}
         overload(function, jit_options=options, strict=False)(choose)
-        return function
+        return cast(F, function)
 
     return register
 

@@ -109,6 +109,18 @@ def holds(shape: Shape, x: float, y: float, z: float) -> bool:
 
 
 @formula
+def corner(shape: Shape, index: int) -> tuple[Real, Real, Real]:
+    """Return a corner: 0 to 3 run anticlockwise from the front left, and 4 to 7 lie above them."""
+    forward = shape[HALF_LENGTH] * (1.0 if index % 4 in (0, 3) else -1.0)
+    left = shape[HALF_WIDTH] * (1.0 if index % 4 < 2 else -1.0)
+    return (
+        shape[X] + forward * shape[COS] - left * shape[SIN],
+        shape[Y] + forward * shape[SIN] + left * shape[COS],
+        shape[Z] + shape[HALF_HEIGHT] * (1.0 if index >= 4 else -1.0),
+    )
+
+
+@formula
 def reach(shape: Shape) -> tuple[Real, Real]:
     """Return how far a shape extends from its centre along x and along y."""
     c, s = abs(shape[COS]), abs(shape[SIN])

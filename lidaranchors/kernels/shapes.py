@@ -8,7 +8,7 @@ from ..aliases import Array
 from .jit import formula, kernel, unsigned
 from .lanes import WIDTH, load, pack, spread_each, store, transpose
 from .ops import Real, floor, where
-from .overlap import Shape
+from .overlap import Shape, corner
 
 # How a box is seen when it is compared.
 BEV, VOLUME, UNROTATED = range(3)
@@ -95,10 +95,7 @@ def shapes_at(shapes: Array, chosen: Array, start: int) -> Shape:
 
 @kernel
 def corner_points(shapes: Array, out: Array) -> None:
-    """Fill (N, 8, 3) corners: the bottom face anticlockwise from the front left, then the top."""
     for k in range(len(shapes)):
-        x, y, p, q, c, s, z, half_height = shape_at(shapes, k)
-        for corner, (forward, left) in enumerate(((p, q), (-p, q), (-p, -q), (p, -q))):
-            out[k, corner, 0] = out[k, corner + 4, 0] = x + forward * c - left * s
-            out[k, corner, 1] = out[k, corner + 4, 1] = y + forward * s + left * c
-            out[k, corner, 2], out[k, corner + 4, 2] = z - half_height, z + half_height
+        shape = shape_at(shapes, k)
+        for index in range(8):
+            out[k, index, 0], out[k, index, 1], out[k, index, 2] = corner(shape, index)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..aliases import Array
-from ..anchors.grid import AnchorGrid
+from ..anchors.grid import AnchorGrid, as_grid
 from ..config.load import ConfigSource
 from ..datasets.bands import distance_bands, distances
 from ..datasets.dataset import Dataset, as_dataset
@@ -76,7 +76,7 @@ def check_anchors(
     ['Pedestrian', 'Cyclist']
     """
     grid, dataset = (
-        config if isinstance(config, AnchorGrid) else AnchorGrid(config),
+        as_grid(config),
         as_dataset(dataset),
     )
     objects, rng = survey(grid, dataset), np.random.default_rng(0)

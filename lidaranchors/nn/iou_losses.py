@@ -1,0 +1,24 @@
+"""Losses on the exact rotated IoU of paired boxes."""
+
+import torch
+from torch import Tensor
+
+from ..boxes.convert import corners
+from ..boxes.iou import iou_3d, iou_bev
+
+
+def iou_loss(predicted: Tensor, target: Tensor, *, bev: bool = False) -> Tensor:
+    """Return 1 - IoU for each of N pairs. It has no gradient for boxes that do not meet."""
+    return 1 - (iou_bev if bev else iou_3d)(predicted, target, paired=True)
+
+
+def distance_iou_loss(predicted: Tensor, target: Tensor, *, bev: bool = False) -> Tensor:
+    """Return 1 - IoU + d² / c² for each pair, which also draws disjoint boxes together.
+
+    d is the distance between the centres, and c the diagonal of the upright box around both.
+    """
+    loss, axes = iou_loss(predicted, target, bev=bev), slice(2 if bev else 3)
+    first, second = corners(predicted)[..., axes], corners(target)[..., axes]
+    both = torch.cat([first, second], dim=1)
+    diagonal = (both.amax(dim=1) - both.amin(dim=1)).square().sum(dim=1)
+    return loss + (first - second).mean(dim=1).square().sum(dim=1) / diagonal.clamp(min=1e-12)
