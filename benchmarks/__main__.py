@@ -13,7 +13,7 @@ import lidaranchors as la
 
 from .timing import best_times, peak_bytes
 
-SUITES = ["geometry", "heads", "reading", "tuning", "evaluation", "training"]
+SUITES = ["geometry", "heads", "reading", "tuning", "evaluation", "training", "family"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join([*SUITES, "gpu"]))

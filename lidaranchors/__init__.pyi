@@ -1,5 +1,9 @@
+from .anchors.centres import CenterGrid as CenterGrid
 from .anchors.export import export_config as export_config
 from .anchors.grid import AnchorGrid as AnchorGrid
+from .anchors.image import image_anchors as image_anchors
+from .anchors.proposals import assign_boxes as assign_boxes
+from .anchors.proposals import assign_cascade as assign_cascade
 from .anchors.results import Detections as Detections
 from .anchors.results import Targets as Targets
 from .boxes.coding import decode as decode
@@ -7,6 +11,9 @@ from .boxes.coding import encode as encode
 from .boxes.coding import encode_direction as encode_direction
 from .boxes.convert import convert_boxes as convert_boxes
 from .boxes.convert import corners as corners
+from .boxes.image import decode_image as decode_image
+from .boxes.image import encode_image as encode_image
+from .boxes.image import from_image_boxes as from_image_boxes
 from .boxes.iou import iou_3d as iou_3d
 from .boxes.iou import iou_bev as iou_bev
 from .boxes.nms import nms as nms
@@ -17,6 +24,7 @@ from .config.load import load_config as load_config
 from .config.schema import Config as Config
 from .datasets.dataset import Dataset as Dataset
 from .datasets.dataset import Frame as Frame
+from .datasets.image_sizes import read_image_sizes as read_image_sizes
 from .datasets.read import read_dataset as read_dataset
 from .datasets.simulator import simulate_scene as simulate_scene
 from .datasets.sweeps import read_points as read_points
@@ -26,5 +34,6 @@ from .kernels.threads import get_num_threads as get_num_threads
 from .kernels.threads import set_num_threads as set_num_threads
 from .tuning.check import check_anchors as check_anchors
 from .tuning.fit import fit_anchors as fit_anchors
+from .tuning.image_fit import fit_image_anchors as fit_image_anchors
 
 __version__: str

@@ -89,12 +89,19 @@ def anchor_sets_of_rows(grid):
     return np.concatenate([spread(per_cell, h * w) for h, w in grid.config.map_shapes])
 
 
+def in_region(grid):
+    if not grid.config.region:
+        return np.ones(len(grid), bool)
+    return shapely.intersects_xy(shapely.Polygon(grid.config.region), grid.anchors[:, :2])
+
+
 def dense_ious(grid, boxes, classes):
     anchors, rules = grid.anchors.astype(float), grid.config.matching
     if rules.iou == "nearest_axis":
         ious = nearest_axis_iou(anchors, boxes)
     else:
         ious = every_iou(anchors, boxes, la.iou_3d if rules.iou == "3d" else la.iou_bev)
+    ious *= in_region(grid)[:, None]
     sets = anchor_sets_of_rows(grid)[:, None]
     if rules.scope == "own_class":
         ious *= (sets == classes) | (sets >= len(grid.config.classes))
@@ -131,7 +138,7 @@ def dense_assign(grid, boxes, classes):
                     break
                 if owner[row] < 0 or (owner == owner[row]).sum() > 1:
                     owner[row] = box
-    return owner, ious
+    return np.where(in_region(grid), owner, -2), ious
 
 
 def as_maps(grid, rows):

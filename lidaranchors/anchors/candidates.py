@@ -46,6 +46,8 @@ class CandidatePicker:
         layout = self._layout
         parts = [self._keys(logits, index, frame, alone) for index in range(len(layout.maps))]
         keys = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if len(layout.allowed):
+            keys = keys[layout.allowed[(keys & 0xFFFFFFFF) // self._class_count]]
         keys.sort()
         return kernels.choose_candidates(
             keys, layout.blocks, layout.count, self._class_count, *self._rules
@@ -58,7 +60,8 @@ class CandidatePicker:
         else:
             from .on_device import contenders
 
-            rows, values = contenders(remote, columns < 0, self._cutoff, self._settings)
+            allowed = self._layout.allowed[self._layout.maps[index].rows]
+            rows, values = contenders(remote, columns < 0, allowed, self._cutoff, self._settings)
             flat, steps = values.reshape(-1), ROW_STEPS
         bitmap = np.empty(-(-len(flat) // kernels.WORD), np.uint64)
         cost = 0.25 * len(flat) * alone

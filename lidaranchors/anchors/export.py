@@ -21,7 +21,8 @@ def export_config(config: ConfigSource, to: str = "yaml", *, anchors_only: bool 
     if to not in FORMS:
         raise ValueError(f"to must be one of {', '.join(FORMS)}, not {to!r}")
     if to == "json":
-        fields = config.model_dump(mode="json") | {"derived": _spelt_out(AnchorGrid(config))}
+        fields = config.model_dump(mode="json")
+        fields |= {} if config.centres else {"derived": _spelt_out(AnchorGrid(config))}
         return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
     return to_yaml(config) if to == "yaml" else to_framework(config, to, anchors_only)
 

@@ -95,11 +95,18 @@ class AnchorGrid:
             matches.iou.astype(np.float32),
             deltas,
             coding.direction_bins(deltas, anchors, sincos, code.direction_offset, bins),
-            matches.ignored,
+            self._with_outsiders(matches.ignored) if self.config.region else matches.ignored,
         )
         if is_tensor(boxes) or is_tensor(classes):
             columns = tuple(like_input(column, boxes, classes) for column in columns)
         return Targets(self.layout.count, *columns)
+
+    def _with_outsiders(self, ignored: Array) -> Array:
+        return np.insert(self._outsiders, np.searchsorted(self._outsiders, ignored), ignored)
+
+    @cached_property
+    def _outsiders(self) -> Array:
+        return np.flatnonzero(~self.layout.allowed)
 
     def detect(
         self,
@@ -116,17 +123,15 @@ class AnchorGrid:
         the threshold and the top-k are read and checked.
         """
         logits = NetworkOutput(class_logits, "class_logits", self.layout)
-        self._picker.check(logits)
+        self.picker.check(logits)
         code = self.config.coding
-        deltas = self._beside(
-            logits, box_deltas, "box_deltas", code.code_size, code.extra_columns is None
-        )
+        deltas = logits.beside(box_deltas, "box_deltas", code.code_size, code.extra_columns is None)
         directions = None
         if direction_logits is not None:
             if not code.direction_bins:
                 raise ValueError("direction_logits were given, but coding.direction_bins is 0")
-            directions = self._beside(
-                logits, direction_logits, "direction_logits", code.direction_bins, False
+            directions = logits.beside(
+                direction_logits, "direction_logits", code.direction_bins, False
             )
         frames = logits.batch_size
         # Another thread would not be on the caller's CUDA stream.
@@ -135,18 +140,6 @@ class AnchorGrid:
         shares = run_split(self._detect_frames, frames, cost, logits, deltas, directions)
         found = [detections for share in shares for detections in share]
         return found if logits.is_batch else found[0]
-
-    def _beside(
-        self, logits: NetworkOutput, given: Any, name: str, width: int, may_be_wider: bool
-    ) -> NetworkOutput:
-        output = NetworkOutput(given, name, self.layout)
-        if (output.is_batch, output.batch_size) != (logits.is_batch, logits.batch_size):
-            raise ValueError(f"{name} and class_logits must have the same batch size")
-        expected = max(width, output.widths[0]) if may_be_wider else width
-        for found in output.widths:
-            if found != expected:
-                raise ValueError(f"{name} has {found} values an anchor, but must have {expected}")
-        return output
 
     def _detect_frames(
         self,
@@ -159,25 +152,25 @@ class AnchorGrid:
         code, found = self.config.coding, []
         sincos = code.yaw == "sincos"
         for frame in range(start, stop):
-            rows, classes, scores = self._picker(logits, frame, alone=logits.batch_size == 1)
+            rows, classes, scores = self.picker(logits, frame, alone=logits.batch_size == 1)
             offsets, anchors = deltas.gather(frame, rows), self.layout.anchors_at(rows)
             boxes = np.empty((len(rows), offsets.shape[1] - sincos))
             coding.decode(0, len(rows), offsets, anchors, sincos, boxes)
             bins = directions.gather(frame, rows).argmax(axis=1) if directions else _NO_DIRECTIONS
             coding.settle_yaws(boxes, bins, code.direction_offset, code.direction_bins)
-            found.append(self._suppress(boxes, scores, classes, logits.example))
+            found.append(self.suppress(boxes, scores, classes, logits.example))
         return found
 
     @cached_property
     def matcher(self) -> Matcher:
-        return Matcher(self.layout.kinds, self.config.matching)
+        return Matcher(self.layout.kinds, self.layout.allowed, self.config.matching)
 
     @cached_property
-    def _picker(self) -> CandidatePicker:
+    def picker(self) -> CandidatePicker:
         return CandidatePicker(self.config, self.layout)
 
     @cached_property
-    def _suppress(self) -> Suppressor:
+    def suppress(self) -> Suppressor:
         return Suppressor(self.config)
 
 

@@ -1,5 +1,6 @@
 """Where each anchor lies and which row it is, as the small tables that kernels read."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,8 @@ class Layout:
         self.kind_sets: list[int] = []  # for each kind, its place in `config.anchor_sets`
 
         names, sets = config.class_names, config.anchor_sets
+        if not (config.shared_anchors or all(entry.sizes for entry in sets)):
+            raise ValueError("this config is anchor-free, for a CenterGrid; it has no sizes")
         for head in config.head_classes:
             members = [names.index(name) for name in head]
             is_separate = config.heads and config.head_scores == "own_classes"
@@ -83,6 +86,21 @@ class Layout:
             self._kinds.append((*geometry, *thresholds, *places))
             self.kind_sets.append(k)
         self.count += len(priors) * rows * columns
+
+    @cached_property
+    def allowed(self) -> Array:
+        """Whether each anchor's centre lies in the region; empty if the config has none."""
+        if not self._config.region:
+            return np.empty(0, bool)
+        from ..boxes.regions import as_region, inside_region
+
+        region, parts = as_region(self._config.region), []
+        for place in self.maps:
+            priors, cells = place.anchors_per_cell, np.arange(place.shape[0] * place.shape[1])
+            firsts = place.first_row + cells * (priors if self.by_cell else 1)
+            inside = inside_region(region, self.anchors_at(firsts))
+            parts.append(inside.repeat(priors) if self.by_cell else np.tile(inside, priors))
+        return np.concatenate(parts)
 
     def anchors_at(self, rows: Array) -> Array:
         return lattice.anchors_at(rows, self.kinds, self.blocks)

@@ -25,8 +25,8 @@ def shapes_for(rules: Matching, boxes: Array) -> Array:
 
 
 class Matcher:
-    def __init__(self, kinds: Array, rules: Matching) -> None:
-        self._rules = rules
+    def __init__(self, kinds: Array, allowed: Array, rules: Matching) -> None:
+        self._rules, self.allowed = rules, allowed
         self.rule = _RULES[rules.forced]
         self.kinds = kinds[np.argsort(kinds["group"], kind="stable")]
         fields = ("x0", "y0", "z", "length", "width", "height", "yaw")
@@ -40,9 +40,12 @@ class Matcher:
         """Tell the positives that reach their threshold from those that were forced."""
         return matches.iou >= self.kinds["positive_iou"][matches.kinds]
 
+    def pairs(self, shapes: Array, classes: Array, every_overlap: bool = False) -> Pairs:
+        return find_pairs(shapes, classes, self.kinds, self.anchors, self.allowed, every_overlap)
+
     def match(self, boxes: Array, classes: Array) -> Matches:
         shapes = self.shapes(boxes)
-        pairs = find_pairs(shapes, classes, self.kinds, self.anchors, False)
+        pairs = self.pairs(shapes, classes)
         matches = matching.resolve(pairs, self.kinds, len(boxes), self.rule)
         if self.rule == matching.BEST_BOX:
             matching.prefer_best_box(matches, shapes, classes, self.kinds, self.anchors)
@@ -50,7 +53,7 @@ class Matcher:
 
             def overlaps(box: int) -> Pairs:
                 one = slice(box, box + 1)
-                return find_pairs(shapes[one], classes[one], self.kinds, self.anchors, True)
+                return self.pairs(shapes[one], classes[one], every_overlap=True)
 
             matches = adopt_orphans(matches, overlaps, self.kinds["min_forced_iou"])
         return matches

@@ -10,7 +10,7 @@ from ..config.schema import Detection
 
 
 def contenders(
-    logits: Tensor, is_void: Array, cutoff: float, rules: Detection
+    logits: Tensor, is_void: Array, allowed: Array, cutoff: float, rules: Detection
 ) -> tuple[Array, Array]:
     """Return the rows of (n, K) logits that may pass the threshold and top-k, and their logits.
 
@@ -24,6 +24,8 @@ def contenders(
             rows = rows[is_bad][:1]
         else:
             keys = keys.masked_fill(torch.from_numpy(is_void).to(keys.device), -torch.inf)
+            if len(allowed):
+                keys[~torch.from_numpy(allowed).to(keys.device)[rows]] = -torch.inf
             best, classes = keys.max(dim=1, keepdim=True)
             if rules.first == "top_k" or rules.nms_across_classes:
                 keys = best

@@ -56,6 +56,17 @@ class NetworkOutput:
             f"or (B, {count}, K), or {'a map' if len(maps) == 1 else 'the maps'} {', '.join(maps)}"
         )
 
+    def beside(self, given: Any, name: str, width: int, may_be_wider: bool) -> "NetworkOutput":
+        """Return another output of the same network, which must have `width` values an anchor."""
+        output = NetworkOutput(given, name, self._layout)
+        if (output.is_batch, output.batch_size) != (self.is_batch, self.batch_size):
+            raise ValueError(f"{name} and {self.name} must have the same batch size")
+        expected = max(width, output.widths[0]) if may_be_wider else width
+        for found in output.widths:
+            if found != expected:
+                raise ValueError(f"{name} has {found} values an anchor, but must have {expected}")
+        return output
+
     def gather(self, frame: int, rows: Array) -> Array:
         """Return the values at `rows`, checked, as (len(rows), K) float64."""
         if len(self.parts) == 1:

@@ -26,7 +26,7 @@ class Targets:
     iou: ArrayOrTensor  # with that box, by the config's matching IoU
     deltas: ArrayOrTensor
     direction: ArrayOrTensor  # all 0 if the config has no direction bins
-    ignored: ArrayOrTensor  # rows between the two thresholds, ascending
+    ignored: ArrayOrTensor  # rows between the thresholds or outside the region, ascending
 
     def dense(self) -> DenseTargets:
         """Return one entry per anchor, scattered where the targets are: on their device."""

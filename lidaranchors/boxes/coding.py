@@ -12,6 +12,7 @@ from .arrays import (
     as_boxes,
     as_indices,
     as_rows,
+    is_tensor,
     like_input,
     result_dtype,
     stays_in_torch,
@@ -21,13 +22,18 @@ from .arrays import (
 DIRECTION_OFFSET = math.pi / 4  # puts the bins' edges on the diagonals, where few objects head
 
 
-def encode(boxes: ArrayOrTensor, anchors: ArrayOrTensor, *, sincos: bool = False) -> ArrayOrTensor:
+def encode(
+    boxes: ArrayOrTensor, anchors: ArrayOrTensor, *, sincos: bool = False, local: bool = False
+) -> ArrayOrTensor:
     """Return the offsets that take each of (N, 7+) anchors to its box.
 
     With d the diagonal of the anchor's footprint, they are Δx / d, Δy / d, Δz / anchor height,
     the logarithms of the three size ratios, and Δyaw, not wrapped. With `sincos`, Δyaw gives way
     to two columns, Δcos and Δsin. Further columns, such as velocity, follow as plain differences;
     where the anchors lack them they count as 0. Sizes below 1e-5 are taken as 1e-5.
+
+    With `local`, as second stages want, Δx and Δy run along and across the anchor, and Δyaw is
+    wrapped to [-π, π].
 
     >>> encode([[5, 0, 1, 4, 3, 2, 0.5]], [[0, 0, 0, 4, 3, 2, 0]])
     array([[1. , 0. , 0.5, 0. , 0. , 0. , 0.5]])
@@ -36,14 +42,15 @@ def encode(boxes: ArrayOrTensor, anchors: ArrayOrTensor, *, sincos: bool = False
         from . import tensors
 
         place = tensors.Placement(boxes=boxes, anchors=anchors)
-        own = place.rows("boxes")
-        return place.result(tensors.encode(own, _paired(place.rows("anchors"), len(own)), sincos))
+        own, others = place.rows("boxes"), place.rows("anchors")
+        deltas = tensors.encode(own, _paired(others, len(own)), sincos)
+        return place.result(_turned(deltas, -others[:, 6], not sincos) if local else deltas)
     given, bases = to_numpy(boxes, "boxes"), to_numpy(anchors, "anchors")
     rows = as_boxes(given, "boxes")
     out = np.empty((len(rows), rows.shape[1] + sincos), result_dtype(given, bases))
     bases = _as_anchors(bases, len(rows))
     run_split(kernels.encode, len(rows), 30 * len(rows), rows, bases, bool(sincos), out)
-    return like_input(out, boxes, anchors)
+    return like_input(_turned(out, -bases[:, 6], not sincos) if local else out, boxes, anchors)
 
 
 def encode_direction(
@@ -75,6 +82,7 @@ def decode(
     anchors: ArrayOrTensor,
     *,
     sincos: bool = False,
+    local: bool = False,
     direction: ArrayOrTensor | None = None,
     offset: float = DIRECTION_OFFSET,
     bins: int = 2,
@@ -93,7 +101,8 @@ def decode(
 
         place = tensors.Placement(deltas=deltas, anchors=anchors)
         own = place.rows("deltas", 7 + sincos, False)
-        boxes = tensors.decode(own, _paired(place.rows("anchors"), len(own)), sincos)
+        others = _paired(place.rows("anchors"), len(own))
+        boxes = tensors.decode(_turned(own, others[:, 6]) if local else own, others, sincos)
         if direction is not None:
             checked = like_input(as_indices(direction, "direction", len(own), bins), own)
             boxes = tensors.turn_into_bins(boxes, checked, offset, bins, place.dtype)
@@ -102,12 +111,23 @@ def decode(
     rows = as_rows(given, "deltas", 7 + sincos)
     narrow = result_dtype(given, bases) == FLOAT32
     bases = _as_anchors(bases, len(rows))
+    rows = _turned(rows, bases[:, 6]) if local else rows
     out = np.empty((len(rows), rows.shape[1] - sincos))
     run_split(kernels.decode, len(rows), 30 * len(rows), rows, bases, bool(sincos), out)
     if direction is not None:
         directions = as_indices(direction, "direction", len(rows), bins)
         kernels.settle_yaws(out, directions, float(offset), bins)
     return like_input(kernels.round_boxes(out) if narrow else out, deltas, anchors)
+
+
+def _turned(deltas: ArrayOrTensor, angles: ArrayOrTensor, wrap_yaw: bool = False) -> ArrayOrTensor:
+    """Return a copy with Δx and Δy turned by `angles`."""
+    c, s = (angles.cos(), angles.sin()) if is_tensor(angles) else (np.cos(angles), np.sin(angles))
+    out = 1 * deltas
+    out[:, 0], out[:, 1] = c * deltas[:, 0] - s * deltas[:, 1], s * deltas[:, 0] + c * deltas[:, 1]
+    if wrap_yaw:
+        out[:, 6] -= math.tau * (deltas[:, 6] / math.tau).round()
+    return out
 
 
 def _as_anchors(anchors: ArrayOrTensor, count: int) -> Array:

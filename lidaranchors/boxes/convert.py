@@ -85,11 +85,3 @@ def _converted(out: ArrayOrTensor, old: _Convention, new: _Convention) -> ArrayO
 def wrap_angles(angles: Array, period: float = math.tau) -> Array:
     """Return angles in [-period / 2, period / 2)."""
     return angles - period * np.floor(angles / period + 0.5)
-
-
-def from_image_boxes(pixels: Array) -> Array:
-    """Return (N, 4) corners x1, y1, x2, y2 as boxes of unit height with no yaw."""
-    boxes = np.zeros((len(pixels), 7))
-    boxes[:, :2], boxes[:, 5] = (pixels[:, :2] + pixels[:, 2:4]) / 2, 1
-    boxes[:, 3:5] = np.abs(pixels[:, 2:4] - pixels[:, :2])
-    return boxes

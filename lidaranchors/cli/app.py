@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from . import check, config, demo, evaluate, fit, view
+from . import check, config, demo, evaluate, fit, fit_image, view
 from .output import note
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, check.check, fit.fit, view.view, config.config):
+for command in (demo.demo, check.check, fit.fit, fit_image.fit_image, view.view, config.config):
     app.command()(command)
 app.command("eval")(evaluate.evaluate)
 

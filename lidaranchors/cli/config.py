@@ -1,14 +1,13 @@
 """`lidaranchors config`"""
 
 import math
-import re
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import lidaranchors as la
 
-from .options import CONFIG_HELP, AnchorsOnly, Form
+from .options import CONFIG_HELP, AnchorsOnly, Form, height_by_width
 from .output import emit, print_table, say
 
 if TYPE_CHECKING:
@@ -31,17 +30,13 @@ def config(
             raise ValueError("--to needs a config to export")
         _list_presets()
         return
-    loaded = la.load_config(source, map_sizes=[_parse_size(text) for text in map_size or []])
+    loaded = la.load_config(
+        source, map_sizes=[height_by_width(text, "--map-size") for text in map_size or []]
+    )
     if to:
         emit(la.export_config(loaded, to, anchors_only=anchors_only))
     else:
-        _explain(loaded, source)
-
-
-def _parse_size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"(\d+)[xX,](\d+)", text)):
-        raise ValueError(f"--map-size must look like 248x216, not {text!r}")
-    return int(match[1]), int(match[2])
+        (_explain_centres if loaded.centres else _explain)(loaded, source)
 
 
 def _list_presets() -> None:
@@ -97,7 +92,23 @@ def _explain(config: "Config", name: str) -> None:
     )
     say(f"classes: {', '.join(config.classes)}")
     say(f"layout: placement {config.placement}, row_order {config.row_order}")
-    for key in ("matching", "coding", "detection"):
+    _say_sections(config, "matching", "coding", "detection")
+
+
+def _explain_centres(config: "Config", name: str) -> None:
+    grid, width = la.CenterGrid(config), 8 + (config.coding.extra_columns or 0)
+    cell = " x ".join(f"{side * config.stride[0]:.4g}" for side in config.voxel_size[:2])
+    say(f"{name}: anchor-free, on {grid.shape[0]} x {grid.shape[1]} cells of {cell} m\n")
+    rows = [
+        (", ".join(config.class_names[k] for k in task), str(len(task)), str(width))
+        for task in grid.tasks
+    ]
+    print_table("The head's tasks, and their channels", ("Classes", "Heatmap", "Regression"), rows)
+    _say_sections(config, "centres", "detection")
+
+
+def _say_sections(config: "Config", *keys: str) -> None:
+    for key in keys:
         settings = (
             f"{field} {value}" for field, value in getattr(config, key) if value is not None
         )

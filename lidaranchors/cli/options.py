@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -35,6 +36,12 @@ Report = Annotated[
     typer.Option(metavar="FILE.html", callback=_html, help="Also write a page with charts."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
+
+
+def height_by_width(text: str, option: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d+)[xX,](\d+)", text)):
+        raise ValueError(f"{option} must look like 248x216, height first; not {text!r}")
+    return int(match[1]), int(match[2])
 
 
 def by_class(text: str | None, parse: Callable[[str], Any], option: str) -> Any:

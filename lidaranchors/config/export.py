@@ -21,6 +21,10 @@ def to_framework(config: Config, framework: str, anchors_only: bool = False) -> 
     config merely leaves our default, the framework's own habit stands, with a comment.
     """
     target = _FRAMEWORKS[framework]
+    if config.region:
+        raise ValueError(f"{framework} cannot express this config: it has no region")
+    if config.centres:
+        raise ValueError("a config with `centres` can be exported as yaml or json only")
     if reason := next((reason for applies, reason in target.obstacles(config) if applies), None):
         raise ValueError(f"{framework} cannot express this config: {reason}")
     block = target.block(config)

@@ -86,14 +86,30 @@ def grid_fields(
     cloud_range: Sequence[float], voxel: Sequence[float], strides: list[int], shapes: MapSizes
 ) -> dict[str, Any]:
     """Return our grid fields, with `map_sizes` only where the strides do not imply them."""
-    spans = {axis: (cloud_range[k], cloud_range[k + 3]) for k, axis in enumerate("xyz")}
-    fields = {"format": 1, "range": spans, "voxel_size": voxel, "stride": strides}
+    fields = {"format": 1, "range": spans_of(cloud_range), "voxel_size": voxel, "stride": strides}
     rows, columns = voxel_counts(cloud_range, voxel)
     is_implied = len(strides) == len(shapes) and all(
         abs(rows / stride - h) + abs(columns / stride - w) < 1e-3
         for stride, (h, w) in zip(strides, shapes, strict=True)
     )
     return fields if is_implied else {**fields, "map_sizes": shapes}
+
+
+def strided_grid_fields(
+    cloud_range: Sequence[float],
+    voxel: Sequence[float],
+    strides: list[int],
+    shapes: MapSizes | None,
+) -> dict[str, Any]:
+    """Like `grid_fields`, for maps of voxels // stride unless `shapes` are given."""
+    rows, columns = map(round, voxel_counts(cloud_range, voxel))
+    return grid_fields(
+        cloud_range, voxel, strides, shapes or [(rows // s, columns // s) for s in strides]
+    )
+
+
+def spans_of(cloud_range: Sequence[float]) -> dict[str, tuple[float, float]]:
+    return {axis: (cloud_range[k], cloud_range[k + 3]) for k, axis in enumerate("xyz")}
 
 
 def voxel_counts(cloud_range: Sequence[float], voxel: Sequence[float]) -> tuple[float, float]:

@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from ..files import require
-from .foreign import CLOUD_RANGE, SIZE, MapSizes, Settings, grid_fields, voxel_counts
+from . import centerpoint
+from .foreign import (
+    CLOUD_RANGE,
+    SIZE,
+    MapSizes,
+    Settings,
+    grid_fields,
+    strided_grid_fields,
+    voxel_counts,
+)
 from .mmdet3d_maps import derive_map_sizes
 from .schema import MAX_CLASSES, Count, Number, Positive, Share
 
@@ -43,7 +52,10 @@ def translate(
     train, test = (model.section(key) for key in ("train_cfg", "test_cfg"))
     train, test = (part.section("pts") if "pts" in part else part for part in (train, test))
 
-    head.choice("type", ["Anchor3DHead"])
+    if head.choice("type", ["Anchor3DHead", "CenterHead"]) == "CenterHead":
+        fields = centerpoint.from_mmdet3d(head, train, test, cloud_range, voxel)
+        given = map_sizes and root.checked_sizes(map_sizes)
+        return strided_grid_fields(cloud_range, voxel, fields["stride"], given) | fields
     names = _class_names(root, head.get("num_classes", Count))
     fields = _anchor_head(head, train, names) | {"detection": _detection(test)}
     if fields["anchor_range"] == {"x": cloud_range[0::3], "y": cloud_range[1::3]}:

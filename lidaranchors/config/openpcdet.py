@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from . import centerpoint
 from .documents import read_document
-from .foreign import CLOUD_RANGE, SIZE, MapSizes, Settings, grid_fields, voxel_counts
+from .foreign import CLOUD_RANGE, SIZE, MapSizes, Settings, strided_grid_fields
 from .schema import Count, Number, Share
 from .validation import merged
 
@@ -70,12 +71,12 @@ def _translate(root: Settings, map_sizes: MapSizes | None) -> dict[str, Any]:
     voxel = voxelisers[-1].get("VOXEL_SIZE", SIZE)
 
     head = model.section("DENSE_HEAD")
-    fields = _anchor_head(head, names)
-    fields["detection"] = _detection(model)
-    strides = fields.pop("stride")
-    rows, columns = map(round, voxel_counts(cloud_range, voxel))
-    shapes = map_sizes or [(rows // stride, columns // stride) for stride in strides]
-    return grid_fields(cloud_range, voxel, strides, root.checked_sizes(shapes)) | fields
+    if head.choice("NAME", ["AnchorHeadSingle", "AnchorHeadMulti", "CenterHead"]) == "CenterHead":
+        fields = centerpoint.from_openpcdet(head, names)
+    else:
+        fields = _anchor_head(head, names) | {"detection": _detection(model)}
+    shapes = map_sizes and root.checked_sizes(map_sizes)
+    return strided_grid_fields(cloud_range, voxel, fields["stride"], shapes) | fields
 
 
 def _anchor_head(head: Settings, names: list[str]) -> dict[str, Any]:

@@ -6,8 +6,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from ..aliases import Array
 from .validation import merged, suggest, validated
 
 MAX_ANCHORS = 2**26
@@ -19,6 +20,16 @@ def _not_bool(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("expected a number, not true or false")
     return value
+
+
+def _proper(vertices: Any) -> Any:
+    import shapely
+
+    if not (polygon := shapely.Polygon(vertices)).is_valid:
+        raise ValueError(
+            f"not a proper polygon ({shapely.is_valid_reason(polygon)}); list its corners in order"
+        )
+    return vertices
 
 
 _NUMBER = BeforeValidator(_not_bool)
@@ -74,6 +85,11 @@ class Area(Section):
 
 class Range(Area):
     z: Span
+
+    def holds(self, boxes: Array) -> Array:
+        """Return (N, 3): whether each centre lies within the range along each axis."""
+        lows, highs = zip(self.x, self.y, self.z, strict=True)
+        return (boxes[:, :3] >= lows) & (boxes[:, :3] <= highs)
 
 
 class Prior(NamedTuple):
@@ -177,6 +193,14 @@ class Detection(Section):
     max_detections: Count | None = 500
 
 
+class Centres(Section):
+    min_overlap: Share = 0.1
+    min_radius: Annotated[int, Field(ge=0, le=2**16), _NUMBER] = 2
+    yaw_order: Annotated[Literal["cos_sin", "sin_cos"], _ANY_CASE] = "cos_sin"
+    off_map: Annotated[Literal["skip", "clamp"], _ANY_CASE] = "skip"
+    limit_range: Range | None = None
+
+
 class Config(Section):
     """A checked, unchanging description of a detector's anchors. Made by `load_config`."""
 
@@ -187,6 +211,7 @@ class Config(Section):
     level_scales: Factors | None = None
     map_sizes: tuple[tuple[Count, Count], ...] | None = None
     anchor_range: Area | None = None
+    region: Annotated[tuple[Span, ...], Field(min_length=3), AfterValidator(_proper)] | None = None
     placement: Annotated[Literal["centres", "edge_to_edge", "corners"], _ANY_CASE] = "centres"
     row_order: Annotated[Literal["by_cell", "by_anchor"], _ANY_CASE] = "by_cell"
     anchor_order: Names | None = None
@@ -194,6 +219,7 @@ class Config(Section):
     head_scores: Annotated[Literal["own_classes", "all_classes"], _ANY_CASE] = "own_classes"
     classes: Annotated[dict[str, ClassConfig], Field(min_length=1, max_length=MAX_CLASSES)]
     shared_anchors: tuple[AnchorSet, ...] = ()
+    centres: Centres | None = None
     matching: Matching = Matching()
     coding: Coding = Coding()
     detection: Detection = Detection()
@@ -289,7 +315,8 @@ class Config(Section):
         priors = anchors = 0
         shapes = self.map_shapes
         for key, entry in zip(keys, self.anchor_sets, strict=True):
-            if not entry.sizes and not (self.shared_anchors and isinstance(entry, ClassConfig)):
+            may_be_bare = isinstance(entry, ClassConfig) and (self.shared_anchors or self.centres)
+            if not entry.sizes and not may_be_bare:
                 raise ValueError(f"{key}.sizes is missing; give [[length, width, height], ...]")
             if not set(entry.strides or ()) <= set(self.stride):
                 raise ValueError(f"{key}.strides must be among stride: {list(self.stride)}")
@@ -299,6 +326,7 @@ class Config(Section):
                     anchors += entry.prior_count * rows * columns
             if priors > MAX_PRIORS:
                 raise ValueError(f"{key}: over the limit of {MAX_PRIORS} anchors a cell, all told")
+        anchors = max(anchors, math.prod(shapes[0]) * len(self.classes) * bool(self.centres))
         limit = min(MAX_ANCHORS, 2**32 // len(self.classes))
         if anchors > limit:
             raise ValueError(
@@ -313,7 +341,11 @@ class Config(Section):
             for name, entry in self.classes.items()
             if entry.nms_threshold is not None
         }
-        if settings.nms_across_classes and (own or settings.max_per_class):
+        by_head = (
+            {self.classes[name].nms_threshold for name in head} for head in self.head_classes
+        )
+        is_by_task = self.centres and all(len(thresholds) == 1 for thresholds in by_head)
+        if settings.nms_across_classes and ((own and not is_by_task) or settings.max_per_class):
             key = next(iter(own), "detection.max_per_class")
             raise ValueError(f"{key} needs detection.nms_across_classes: false")
         if settings.nms == "centre_distance":

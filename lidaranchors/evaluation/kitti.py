@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..aliases import Array
-from ..boxes.convert import from_image_boxes
+from ..boxes.image import from_image_boxes
 from ..config.schema import name_key
 from ..datasets.formats.kitti import camera_rows
 from ..datasets.formats.kitti_camera import (
@@ -28,10 +28,10 @@ from ..kernels.evaluation import (
     NEUTRAL,
     VALID,
     count_at_thresholds,
-    pairs_by_frame,
     sample_thresholds,
     take_in_turn,
 )
+from ..kernels.iou import pairs_by_frame
 from ..kernels.shapes import BEV, VOLUME, to_shapes
 from .pairing import Pairing, Pairs
 from .result import Curves, Evaluation
@@ -90,13 +90,18 @@ def _level_boxes(rows: Array) -> Array:
     return np.column_stack([x, z, sizes[:, 2] / 2 - down, sizes, -rows[:, ROTATION]])
 
 
+def _pictured(corners: Array) -> Array:
+    """Some detectors write an image box back to front, where it overlaps nothing."""
+    return from_image_boxes(np.hstack([corners[:, :2], np.maximum(corners[:, :2], corners[:, 2:])]))
+
+
 class _Scorer:
     def __init__(self, pairing: Pairing) -> None:
         self._pairing, labels = pairing, pairing.labels.dataset
         truth = self._truth = camera_rows(labels, None)
         found = self._found = camera_rows(pairing.detections.dataset, labels)
         solids = _level_boxes(truth), _level_boxes(found)
-        pictured = from_image_boxes(truth[:, IMAGE_BOX]), from_image_boxes(found[:, IMAGE_BOX])
+        pictured = _pictured(truth[:, IMAGE_BOX]), _pictured(found[:, IMAGE_BOX])
         self._pairs = {
             "3d": pairing.overlaps(*solids, VOLUME),
             "bev": pairing.overlaps(*solids, BEV),
@@ -112,7 +117,7 @@ class _Scorer:
         """Return the largest share of each detection's image box that one DontCare box covers."""
         by_frame = self._pairing.labels.dataset.frame_data["dont_care"]
         regions, starts = (
-            from_image_boxes(np.concatenate(by_frame)),
+            _pictured(np.concatenate(by_frame)),
             np.cumsum([0, *map(len, by_frame)]),
         )
         own = to_shapes(boxes, BEV), self._pairing.detections.dataset.starts

@@ -13,7 +13,7 @@ from ..aliases import Array
 from ..boxes.convert import wrap_angles
 from ..config.schema import name_key
 from ..datasets.formats.nuscenes import global_boxes
-from ..kernels.evaluation import pairs_by_frame
+from ..kernels.iou import pairs_by_frame
 from ..kernels.shapes import UNROTATED, VOLUME, to_shapes
 from .pairing import Pairing, Side
 from .result import Curves, Evaluation

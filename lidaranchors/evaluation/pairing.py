@@ -8,7 +8,8 @@ import numpy as np
 
 from ..aliases import Array
 from ..datasets.dataset import Dataset
-from ..kernels.evaluation import pairs_by_frame, take_in_turn
+from ..kernels.evaluation import take_in_turn
+from ..kernels.iou import pairs_by_frame
 from ..kernels.shapes import to_shapes
 
 

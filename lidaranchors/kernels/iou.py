@@ -64,3 +64,28 @@ def iou_paired(start: int, stop: int, a: Array, b: Array, view: int, out: Array)
         iou_of_pairs(first, each, second, each, len(results), ious)
         for k in range(len(results)):
             results[k] = ious[k]
+
+
+@kernel
+def pairs_by_frame(
+    a: Array, a_starts: Array, b: Array, b_starts: Array
+) -> tuple[Array, Array, Array]:
+    """Return the rows in `a` and `b` and the IoU of shapes of one frame whose bounds meet."""
+    in_a, in_b, count = np.empty(len(a) + len(b), np.int64), np.empty(len(a) + len(b), np.int64), 0
+    found = np.empty(len(b), np.int64)
+    for frame in range(len(a_starts) - 1):
+        if a_starts[frame] == a_starts[frame + 1]:
+            continue
+        index = build_index(b[b_starts[frame] : b_starts[frame + 1]])
+        for row in range(a_starts[frame], a_starts[frame + 1]):
+            near = find_neighbours(index, shape_at(a, row), found, 0)
+            if count + near > len(in_a):
+                in_a, in_b = np.concatenate((in_a, in_a)), np.concatenate((in_b, in_b))
+            for k in range(near):
+                in_a[count], in_b[count] = row, b_starts[frame] + found[k]
+                count += 1
+    first, second, ious = pair_lists(count)
+    for k in range(count):
+        first[k], second[k] = in_a[k], in_b[k]
+    iou_of_pairs(a, first, b, second, count, ious)
+    return first[:count], second[:count], ious[:count]

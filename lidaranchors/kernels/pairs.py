@@ -62,8 +62,13 @@ def _cells_within(centre: float, reach: float, origin: float, step: float, count
 
 
 @formula
-def _nearest(position: float, origin: float, step: float, count: int) -> float:
-    return coordinate(origin, step, int(min(max((position - origin) / step + 0.5, 0), count - 1)))
+def _nearest(position: float, origin: float, step: float, count: int) -> int:
+    return int(min(max((position - origin) / step + 0.5, 0), count - 1))
+
+
+@formula
+def _row_of(kind: Any, row: int, column: int) -> int:
+    return kind.first_row + (row * kind.columns + column) * kind.row_step
 
 
 @helper
@@ -93,7 +98,7 @@ def _open_window(window: Any, box: Shape, anchor: Shape, kind: Any, floor: float
 
 @kernel
 def _find_windows(
-    boxes: Array, classes: Array, kinds: Array, anchors: Array, every_overlap: bool
+    boxes: Array, classes: Array, kinds: Array, anchors: Array, allowed: Array, every_overlap: bool
 ) -> tuple[Array, int, int]:
     """Return the windows that hold a cell, their cells in all, and those of the largest."""
     windows = np.empty(len(boxes) * min(len(kinds), 8) + 1, _WINDOW)
@@ -111,9 +116,11 @@ def _find_windows(
             for k in group:
                 kind = kinds[k]
                 if known < kind.negative_iou + TIE and kind.min_forced_iou < kind.negative_iou:
-                    x = _nearest(shape[X], kind.x0, kind.dx, kind.columns)
-                    y = _nearest(shape[Y], kind.y0, kind.dy, kind.rows)
-                    known = max(known, iou(moved(shape_at(anchors, k), x, y), shape))
+                    column = _nearest(shape[X], kind.x0, kind.dx, kind.columns)
+                    row = _nearest(shape[Y], kind.y0, kind.dy, kind.rows)
+                    x, y = coordinate(kind.x0, kind.dx, column), coordinate(kind.y0, kind.dy, row)
+                    if len(allowed) == 0 or allowed[_row_of(kind, row, column)]:
+                        known = max(known, iou(moved(shape_at(anchors, k), x, y), shape))
             for k in group:
                 kind = kinds[k]
                 floor = min(kind.negative_iou, max(known, kind.min_forced_iou) - TIE)
@@ -131,7 +138,14 @@ def _find_windows(
 
 @helper
 def _visit(
-    window: Any, box: Shape, anchor: Shape, kind: Any, xy: Array, pairs: Pairs, at: int
+    window: Any,
+    box: Shape,
+    anchor: Shape,
+    kind: Any,
+    allowed: Array,
+    xy: Array,
+    pairs: Pairs,
+    at: int,
 ) -> int:
     """Append the window's anchors and their IoUs from `at` on; return the new end."""
     count = unsigned(0)
@@ -142,7 +156,9 @@ def _visit(
         for column in range(window.left, window.right):
             x = coordinate(kind.x0, kind.dx, column)
             xs[count], ys[count] = x, y
-            rows[count] = kind.first_row + (row * kind.columns + column) * kind.row_step
+            rows[count] = _row_of(kind, row, column)
+            if len(allowed) and not allowed[rows[count]]:
+                continue
             east, north = x - box[X], y - box[Y]
             count += unsigned(
                 (abs(east * box[COS] + north * box[SIN]) <= window.along)
@@ -155,13 +171,14 @@ def _visit(
 
 @kernel
 def find_pairs(
-    boxes: Array, classes: Array, kinds: Array, anchors: Array, every_overlap: bool
+    boxes: Array, classes: Array, kinds: Array, anchors: Array, allowed: Array, every_overlap: bool
 ) -> Pairs:
     """Pair box shapes with `kinds`, sorted by group, whose shapes are `anchors`.
 
-    With `every_overlap`, return all pairs that overlap at all.
+    `allowed`, unless empty, flags the rows that take part. With `every_overlap`, return all pairs
+    that overlap at all.
     """
-    windows, total, largest = _find_windows(boxes, classes, kinds, anchors, every_overlap)
+    windows, total, largest = _find_windows(boxes, classes, kinds, anchors, allowed, every_overlap)
     if total > MAX_PAIRS:
         raise ValueError("boxes cover over 134 million anchors between them; are sizes in metres?")
     room = total + WIDTH
@@ -178,7 +195,7 @@ def find_pairs(
     for w in range(len(windows)):
         box, k = windows[w].box, windows[w].kind
         shape, anchor = shape_at(boxes, box), shape_at(anchors, k)
-        end = ends[w] = _visit(windows[w], shape, anchor, kinds[k], xy, pairs, end)
+        end = ends[w] = _visit(windows[w], shape, anchor, kinds[k], allowed, xy, pairs, end)
         following = windows[min(w + 1, len(windows) - 1)]
         goes_on = following.box == box and kinds[following.kind].group == kinds[k].group
         if goes_on and w + 1 < len(windows):

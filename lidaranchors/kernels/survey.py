@@ -14,7 +14,13 @@ from .shapes import shape_at, shapes_at
 
 @kernel
 def match_frames(
-    shapes: Array, classes: Array, starts: Array, kinds: Array, anchors: Array, rule: int
+    shapes: Array,
+    classes: Array,
+    starts: Array,
+    kinds: Array,
+    anchors: Array,
+    allowed: Array,
+    rule: int,
 ) -> tuple[Array, Array]:
     """Return a row (box, anchor row, passes the threshold) for each positive of each frame.
 
@@ -26,7 +32,7 @@ def match_frames(
         first, last = starts[frame], starts[frame + 1]
         own, own_classes = shapes[first:last], classes[first:last]
         matches = resolve(
-            find_pairs(own, own_classes, kinds, anchors, False), kinds, len(own), rule
+            find_pairs(own, own_classes, kinds, anchors, allowed, False), kinds, len(own), rule
         )
         if rule == BEST_BOX:
             prefer_best_box(matches, own, own_classes, kinds, anchors)

@@ -11,7 +11,6 @@ from ..anchors.grid import AnchorGrid
 from ..boxes.convert import wrap_angles
 from ..config.schema import Config
 from .sizes import Sizes, kmeans
-from .survey import in_range
 from .trial import Trial, has_volume, serving_sets, with_changes, with_sizes
 
 _WORTH_SAYING = 0.1  # of a class's objects
@@ -32,7 +31,7 @@ def _size(size: Array) -> str:
 
 
 def range_findings(config: Config, boxes: Array, known: Array) -> Iterator[Finding]:
-    inside, total = in_range(config, boxes), int(known.sum())
+    inside, total = config.range.holds(boxes), int(known.sum())
     for axis, (name, (low, high)) in enumerate(config.range):
         if (dropped := int((known & ~inside[:, axis]).sum())) > 0.01 * total:
             first, last = np.quantile(boxes[known, axis], [0.002, 0.998])

@@ -95,7 +95,7 @@ def fit_anchors(
 
     held = np.zeros(len(dataset), bool) if validation else _frames_to_hold_out(dataset, classes)
     usable, is_held = has_volume(dataset.boxes), np.repeat(held, np.diff(dataset.starts))
-    inside = in_range(start, dataset.boxes).all(axis=1)
+    inside = in_range(start, dataset.boxes)
     fitted, means = start.anchor_sets, start.anchor_sets
     scores, curves, notes = {}, {}, []
     totals = np.bincount(classes[classes >= 0], minlength=len(start.classes))

@@ -33,7 +33,10 @@ class Sizes:
         best, passing = ratio_fits(self._sides, np.array(anchors, float), 1 / _RATIO_THRESHOLD)
         passes = passing > 0
         return RatioScores(
-            *(float(v) / len(best) for v in (best.sum(where=passes), passes.sum(), passing.sum()))
+            *(
+                float(v) / len(best)
+                for v in ((best * passes).sum(), np.count_nonzero(passes), passing.sum())
+            )
         )
 
     def nearest(self, centres: Array, by_iou: bool = True) -> tuple[Array, Array]:

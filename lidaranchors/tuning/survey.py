@@ -9,11 +9,11 @@ from ..aliases import Array
 from ..anchors.grid import AnchorGrid
 from ..anchors.matcher import Matcher
 from ..boxes.convert import wrap_angles
+from ..boxes.regions import as_region, inside_region
 from ..config.schema import Config
 from ..datasets.dataset import Dataset
 from ..datasets.folders import with_progress
 from ..kernels.coding import encode
-from ..kernels.pairs import find_pairs
 from ..kernels.survey import match_frames
 from ..kernels.threads import get_num_threads, run_split
 
@@ -35,9 +35,9 @@ class Survey(NamedTuple):
 
 
 def in_range(config: Config, boxes: Array) -> Array:
-    """Return (N, 3): whether each centre lies within the range along each axis."""
-    low, high = np.array([span for _, span in config.range]).T
-    return (boxes[:, :3] >= low) & (boxes[:, :3] <= high)
+    """Tell which centres lie within the range, and within the region if there is one."""
+    inside = config.range.holds(boxes).min(axis=1)
+    return inside & inside_region(as_region(config.region), boxes) if config.region else inside
 
 
 def chunks_of(dataset: Dataset) -> list[Array]:
@@ -67,7 +67,7 @@ def survey(grid: AnchorGrid, dataset: Dataset) -> Survey:
         sums = []
         for starts in batch[first:last]:
             part = slice(starts[0], starts[-1])
-            counts = (found.classes[part] >= 0) & in_range(config, dataset.boxes[part]).all(axis=1)
+            counts = (found.classes[part] >= 0) & in_range(config, dataset.boxes[part])
             rows = starts[0] + np.flatnonzero(counts)
             boxes = np.ascontiguousarray(dataset.boxes[rows, :7])
             sums.append(_match(grid, boxes, rows, np.searchsorted(rows, starts), found))
@@ -92,14 +92,16 @@ class BestIou:
     def __init__(self, grid: AnchorGrid, iou: str) -> None:
         kinds = grid.layout.kinds.copy()
         kinds["negative_iou"], kinds["min_forced_iou"] = 1.0, 0.0  # so that only the best pair up
-        self._matcher = Matcher(kinds, grid.config.matching.model_copy(update={"iou": iou}))
+        self._matcher = Matcher(
+            kinds, grid.layout.allowed, grid.config.matching.model_copy(update={"iou": iou})
+        )
 
     def __call__(self, boxes: Array, classes: Array) -> Array:
         matcher = self._matcher
         best, shapes = np.zeros(len(boxes)), matcher.shapes(boxes)
         for start in range(0, len(boxes), 128):  # a huge box ties with a great many anchors
             part = slice(start, start + 128)
-            pairs = find_pairs(shapes[part], classes[part], matcher.kinds, matcher.anchors, False)
+            pairs = matcher.pairs(shapes[part], classes[part])
             np.maximum.at(best[part], pairs.boxes, pairs.ious)
         return best
 
@@ -108,7 +110,13 @@ def _match(grid: AnchorGrid, boxes: Array, rows: Array, starts: Array, found: Su
     """Fill in the outcomes of `rows`, and return their share of `delta_sums`."""
     matcher, classes = grid.matcher, found.classes[rows]
     positives, has_orphans = match_frames(
-        matcher.shapes(boxes), classes, starts, matcher.kinds, matcher.anchors, matcher.rule
+        matcher.shapes(boxes),
+        classes,
+        starts,
+        matcher.kinds,
+        matcher.anchors,
+        matcher.allowed,
+        matcher.rule,
     )
     parts = [positives]
     for frame in np.flatnonzero(has_orphans):

@@ -1,5 +1,6 @@
 from .bev import draw_bev as draw_bev
 from .bev import save_bev as save_bev
+from .charts import size_scatter as size_scatter
 from .compose import build_scene as build_scene
 from .geometry import to_open3d as to_open3d
 from .report import save_report as save_report

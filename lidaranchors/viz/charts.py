@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from ..aliases import Array
 from ..boxes.convert import wrap_angles
 from ..tuning.check import Check
+from ..tuning.image_fit import ImageFit
 from ..tuning.sizes import sample
 from ..tuning.survey import OUT_OF_RANGE, BestIou
 from ..tuning.trial import positive_threshold, serving_sets
@@ -77,6 +78,34 @@ def class_figure(stages: Mapping[str, Check], index: int) -> Figure | None:
     sizes.set(xlim=(0.97 * left, 1.03 * right), ylim=(0.97 * low, 1.03 * high))  # for a lone size
     for chart in (sizes, ious):
         chart.legend(fontsize="small")
+    return figure
+
+
+def size_scatter(fit: ImageFit) -> Figure:
+    """Draw the sizes of image boxes, with the fitted anchors on them."""
+    figure = Figure(figsize=(7, 6), layout="constrained")
+    axes, shown = figure.subplots(), sample(fit.sizes, 20_000, np.random.default_rng(0))
+    axes.scatter(
+        shown[:, 0].clip(1),
+        shown[:, 1].clip(1),
+        s=4,
+        color=_LABELS,
+        alpha=0.4,
+        linewidths=0,
+        label="boxes",
+    )
+    axes.scatter(
+        fit.anchors[:, 0],
+        fit.anchors[:, 1],
+        s=90,
+        color=_COLOURS["before"],
+        marker="X",
+        edgecolors="w",
+        label="anchors",
+    )
+    axes.set(xscale="log", yscale="log", xlabel="width (pixels)", ylabel="height (pixels)")
+    axes.set_title(f"Fitness {fit.fitness:.3f}, mean IoU {fit.mean_iou:.3f}")
+    axes.legend()
     return figure
 
 

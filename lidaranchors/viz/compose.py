@@ -14,7 +14,7 @@ from ..boxes.arrays import as_boxes, as_rows, choose, to_numpy
 from ..boxes.points import points_in_boxes
 from ..datasets.dataset import Frame
 from ..evaluation.result import FrameMatches
-from .scene import Layer, Scene
+from .scene import TEXT, Layer, Scene
 
 CLASS_COLOURS = (
     "#22d3ee",
@@ -168,8 +168,17 @@ def _grid_layers(grid: AnchorGrid) -> Iterator[Layer]:
         xs = np.arange(min(step_x, kind["columns"]) // 2, kind["columns"], step_x)
         ys = np.arange(min(step_y, kind["rows"]) // 2, kind["rows"], step_y)[:, None]
         rows.append(kind["first_row"] + (ys * kind["columns"] + xs).ravel() * kind["row_step"])
-    shown = grid.anchors_at(np.concatenate(rows))
+    chosen = np.concatenate(rows)
+    shown = grid.anchors_at(chosen[layout.allowed[chosen]] if grid.config.region else chosen)
     title = f"Anchor grid: {len(shown):,} of {len(grid):,}"
     yield Layer("grid", title, None, shown, GRID, flat=True)
-    outline = [[(left + right) / 2, (near + far) / 2, ground, right - left, far - near, 0, 0]]
-    yield Layer("range", "Range", None, np.array(outline), RANGE, flat=True)
+    outline = np.array(
+        [[(left + right) / 2, (near + far) / 2, ground, right - left, far - near, 0, 0]]
+    )
+    yield Layer("range", "Range", None, outline, RANGE, flat=True)
+    if grid.config.region:  # each side is a box of no width
+        starts = np.array(grid.config.region)
+        steps, sides = np.roll(starts, -1, axis=0) - starts, np.zeros((len(starts), 7))
+        sides[:, :2], sides[:, 2] = starts + steps / 2, ground
+        sides[:, 3], sides[:, 6] = np.hypot(*steps.T), np.arctan2(steps[:, 1], steps[:, 0])
+        yield Layer("range", "Region", None, sides, TEXT, flat=True)

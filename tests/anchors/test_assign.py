@@ -39,6 +39,8 @@ def test_equals_dense_twin(rng, iou, forced, scope):
 @pytest.mark.parametrize(
     "changes",
     [
+        {"region": [[-8, 0], [8, -6], [8, 6]], "stride": [2, 4]},
+        {"region": [[-8, 0], [8, -6], [8, 6]], "row_order": "by_anchor"},
         {"stride": [2, 4, 8], "level_scales": [1, 1.5, 2]},
         {"row_order": "by_anchor", "placement": "edge_to_edge"},
         {"shared_anchors": [{"sizes": [[2, 1, 1]], "bottom_z": 0, "yaws_deg": [10, 70, 130]}]},

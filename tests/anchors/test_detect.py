@@ -2,7 +2,15 @@ import numpy as np
 import pytest
 
 import lidaranchors as la
-from tests.twins import angle_gap, as_maps, every_iou, greedy, perfect_output, small_config
+from tests.twins import (
+    angle_gap,
+    as_maps,
+    every_iou,
+    greedy,
+    in_region,
+    perfect_output,
+    small_config,
+)
 
 
 def noisy_output(rng, grid, frames=1):
@@ -85,6 +93,18 @@ def test_perfect_predictions_return_the_labels(yaw):
     np.testing.assert_allclose(np.delete(ordered, 6, 1), np.delete(boxes, 6, 1), atol=1e-5)
     assert angle_gap(ordered[:, 6], yaws).max() < 1e-5
     assert (ordered[:, 6] >= -np.pi).all() and (ordered[:, 6] < np.pi).all()
+
+
+def test_nothing_is_detected_outside_the_region(rng):
+    plain = la.AnchorGrid(small_config(detection={"top_k": 30}))
+    grid = la.AnchorGrid(plain.config.replace(region=[[-8, 0], [8, -6], [8, 6]]))
+    logits, deltas, directions = (part[0] for part in noisy_output(rng, grid))
+    silenced = np.where(in_region(grid)[:, None], logits, -9)
+    assert_same(
+        grid.detect(logits, deltas, directions), *slow_detect(plain, silenced, deltas, directions)
+    )
+    with pytest.raises(ValueError, match="region: not a proper polygon"):
+        small_config(region=[[0, 0], [1, 1], [1, 0], [0, 1]])
 
 
 def test_nms_options_reach_detect(rng):

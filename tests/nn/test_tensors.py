@@ -15,6 +15,8 @@ CALLS = {
     "encode sincos": lambda a, b: la.encode(a, b[:, :7], sincos=True),
     "decode": lambda a, b: la.decode(a / 8, b),
     "decode sincos": lambda a, b: la.decode(a / 8, b, sincos=True, direction=[0, 1] * 10),
+    "encode local": lambda a, b: la.encode(a, b, local=True),
+    "decode local": lambda a, b: la.decode(a / 8, b, local=True),
     "corners": lambda a, b: la.corners(a),
     "convert_boxes": lambda a, b: la.convert_boxes(a, target="mmdet3d_0x"),
     "encode_direction": la.encode_direction,
@@ -138,7 +140,11 @@ class Remote(torch.Tensor):
 @pytest.mark.parametrize("candidates", ["best_class", "every_class"])
 @pytest.mark.parametrize("rules", [{"first": "top_k"}, {"nms_across_classes": True}, {}])
 @pytest.mark.parametrize(
-    "layout", [{"stride": [2, 4]}, {"row_order": "by_anchor", "heads": [["Person"], ["Car"]]}]
+    "layout",
+    [
+        {"stride": [2, 4], "region": [[-8, 0], [8, -6], [8, 6]]},
+        {"row_order": "by_anchor", "heads": [["Person"], ["Car"]]},
+    ],
 )
 def test_detect_selects_on_the_device(rng, device, candidates, rules, layout):
     detection = {"candidates": candidates, "top_k": 20, "score_threshold": 0.001, **rules}

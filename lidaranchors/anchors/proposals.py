@@ -1,0 +1,143 @@
+"""Assigns labels to any boxes: a second stage's proposals, or an image's anchors."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..aliases import Array, ArrayOrTensor
+from ..boxes.arrays import as_boxes, as_indices, as_limit, choose, like_input, to_numpy
+from ..boxes.coding import encode
+from ..boxes.image import encode_image, from_image_boxes
+from ..kernels import lattice, matching
+from ..kernels.iou import pairs_by_frame
+from ..kernels.pairs import TIE, Pairs
+from ..kernels.shapes import BEV, VOLUME, to_shapes
+from .orphans import adopt_orphans
+from .results import Targets
+
+
+def assign_boxes(
+    proposals: ArrayOrTensor,
+    boxes: ArrayOrTensor,
+    classes: ArrayOrTensor,
+    *,
+    positive_iou: float = 0.5,
+    negative_iou: float | None = None,
+    iou: str = "3d",
+    proposal_classes: ArrayOrTensor | None = None,
+    force_best: bool = False,
+    sample: int | None = None,
+    positive_share: float = 0.5,
+    seed: int | np.random.Generator | None = 0,
+) -> Targets:
+    """Return targets for (N, 7) proposals, or for (N, 4) image anchors, given one frame's labels.
+
+    The thresholds work as on a grid; `negative_iou` is `positive_iou` unless given. `iou` is "3d"
+    or "bev". With `proposal_classes`, a proposal meets only labels of its class. `force_best`
+    gives each label that overlaps any proposal one of its own, as first stages need.
+
+    `sample` keeps that many rows, at most `positive_share` of them positive, and ignores the rest;
+    pass a Generator as `seed` to draw afresh at each step. Offsets are those of
+    `encode(..., local=True)`, or of `encode_image`. Directions are 0.
+
+    >>> proposals = [[0, 0, 0, 4, 2, 1, 0], [9, 0, 0, 4, 2, 1, 0]]
+    >>> assign_boxes(proposals, [[0.5, 0, 0, 4, 2, 1, 0]], [2]).dense().labels
+    array([3, 0])
+    """
+    negative_iou = positive_iou if negative_iou is None else negative_iou
+    if not (0 < negative_iou <= positive_iou <= 1 and 0 <= positive_share <= 1):
+        raise ValueError(
+            "need 0 < negative_iou <= positive_iou <= 1, and positive_share from 0 to 1"
+        )
+    given, labels = to_numpy(proposals, "proposals"), to_numpy(boxes, "boxes")
+    is_image = given.shape[1:] == (4,) or (given.size == 0 and labels.shape[1:] == (4,))
+    bases = as_boxes(from_image_boxes(given, "proposals") if is_image else given, "proposals")
+    truth = as_boxes(from_image_boxes(labels) if is_image else labels, "boxes")
+    indices, view = (
+        as_indices(classes, "classes", len(truth), 2**62),
+        choose({"3d": VOLUME, "bev": BEV}, iou, "iou"),
+    )
+
+    sides = ((to_shapes(each, view), np.array([0, len(each)])) for each in (truth, bases))
+    owners, rows, ious = pairs_by_frame(*itertools.chain(*sides))
+    if proposal_classes is not None:
+        ious *= (
+            as_indices(proposal_classes, "proposal_classes", len(bases), 2**62)[rows]
+            == indices[owners]
+        )
+    best, meet = np.zeros(len(truth)), ious > 0
+    np.maximum.at(best, owners, ious)
+    owners, rows, ious = owners[meet].astype(np.int32), rows[meet].astype(np.int32), ious[meet]
+    pairs = Pairs(rows, owners, np.zeros_like(rows), ious, ious >= best[owners] - TIE)
+
+    kind = np.zeros(1, lattice.KIND)
+    kind["positive_iou"], kind["negative_iou"] = positive_iou, negative_iou
+    matches = matching.resolve(
+        pairs, kind, len(truth), matching.OWN_ANCHOR if force_best else matching.NOT_FORCED
+    )
+    if len(matches.orphans):
+        starts = np.searchsorted(owners, np.arange(len(truth) + 1))
+        matches = adopt_orphans(
+            matches,
+            lambda box: Pairs(*(c[starts[box] : starts[box + 1]] for c in pairs)),
+            kind["min_forced_iou"],
+        )
+    positive, box_index, matched_ious, _, ignored, _ = matches
+    if sample is not None:
+        limit, rng = as_limit(sample, "sample"), np.random.default_rng(seed)
+        kept, ignored = _draw(positive, ignored, len(bases), limit, positive_share, rng)
+        positive, box_index, matched_ious = positive[kept], box_index[kept], matched_ious[kept]
+
+    if is_image:
+        deltas = encode_image(labels.reshape(-1, 4)[box_index], given.reshape(-1, 4)[positive])
+    else:
+        deltas = encode(truth[box_index], bases[positive], local=True)
+    columns = (
+        positive,
+        indices[box_index],
+        box_index,
+        matched_ious.astype("f4"),
+        deltas.astype("f4"),
+        0 * positive,
+        ignored,
+    )
+    return Targets(len(bases), *(like_input(column, proposals, boxes) for column in columns))
+
+
+def _draw(
+    positive: Array, ignored: Array, count: int, limit: int, share: float, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Return the places in `positive` that stay, and all rows that are now ignored."""
+    kept = np.sort(rng.choice(len(positive), min(len(positive), int(limit * share)), replace=False))
+    is_used = np.ones(count, bool)
+    is_used[positive] = is_used[ignored] = False
+    background = np.flatnonzero(is_used)
+    is_used[:] = False
+    is_used[positive[kept]] = True
+    is_used[rng.choice(background, min(len(background), limit - len(kept)), replace=False)] = True
+    return kept, np.flatnonzero(~is_used)
+
+
+def assign_cascade(
+    proposals: ArrayOrTensor,
+    boxes: ArrayOrTensor,
+    classes: ArrayOrTensor,
+    refine: Callable[[int, ArrayOrTensor], ArrayOrTensor],
+    *,
+    thresholds: Sequence[float] = (0.5, 0.6, 0.7),
+    **options: Any,
+) -> Iterator[tuple[ArrayOrTensor, Targets]]:
+    """Yield each stage's proposals and targets, at rising IoU thresholds as in Cascade R-CNN.
+
+    `refine(stage, proposals)` must give that stage's boxes, which the next one takes as its
+    proposals. It is called when the next stage is asked for, so it may use what your loop has just
+    computed. `options` go to `assign_boxes`.
+    """
+    if any(later < earlier for earlier, later in itertools.pairwise(thresholds)):
+        raise ValueError(f"thresholds must rise, not {thresholds}")
+    options["seed"] = np.random.default_rng(options.get("seed", 0))
+    for stage, threshold in enumerate(thresholds):
+        proposals = refine(stage - 1, proposals) if stage else proposals
+        yield proposals, assign_boxes(proposals, boxes, classes, positive_iou=threshold, **options)

@@ -1,0 +1,103 @@
+"""The sizes of the boxes in a folder of YOLO or Pascal VOC labels."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from ..aliases import Array, Pathish
+from ..files import read_text
+from .folders import files_by_id, subfolder, with_progress
+from .formats.records import reading
+from .formats.text import split_lines
+
+_IMAGES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
+_ORIENTATION_TAG, _QUARTER_TURNS = 274, (5, 6, 7, 8)
+
+
+def read_image_sizes(
+    path: Pathish, *, train_size: int = 640, image_size: tuple[int, int] | None = None
+) -> Array:
+    """Return (N, 2) widths and heights in pixels, with each image's longer side at `train_size`.
+
+    `path` holds YOLO `.txt` or VOC `.xml` files, at any depth, or has `labels/` or `Annotations/`.
+    YOLO's sizes are fractions, so each image is looked for under `images/` or beside its labels;
+    if all have one shape, `image_size` as (height, width) will do instead.
+    """
+    root = Path(path)
+    root.stat()
+    if train_size <= 0 or min(image_size or (1,)) <= 0:
+        raise ValueError("train_size and image_size must be positive")
+    sizes: list[tuple[float, float]] = []
+    for folder, _, _ in sorted(os.walk(subfolder(root, "labels", "annotations") or root)):
+        here = Path(folder).absolute()
+        for file in with_progress(files_by_id(here, [".xml"]).values(), "Reading labels"):
+            sizes += _voc(file)
+        beside = Path(*("images" if part == "labels" else part for part in here.parts))
+        images = files_by_id(here, _IMAGES) | files_by_id(beside, _IMAGES)
+        for name, file in with_progress(files_by_id(here, [".txt"]).items(), "Reading labels"):
+            if shares := list(_yolo(file)):
+                height, width = image_size or _shape_of(images.get(name), file)
+                longer = max(height, width)
+                sizes += [(w * width / longer, h * height / longer) for w, h in shares]
+    if not sizes:
+        raise ValueError(f"{root}: holds no YOLO or Pascal VOC labels")
+    return train_size * np.array(sizes)
+
+
+def _yolo(file: str) -> Iterator[tuple[float, float]]:
+    for line, fields in enumerate(split_lines(read_text(file), 5), 1):
+        if fields:
+            with reading(f"{file}, line {line}"):
+                values = [float(field.replace(",", ".")) for field in fields[1:]]
+                if (
+                    len(values) < 4
+                    or not all(-0.5 <= value <= 1.5 for value in values)
+                    or len(values) % 2
+                ):
+                    raise ValueError("expected a class, then x, y, width and height from 0 to 1")
+                is_outline = len(values) > 4
+                w, h = np.ptp(np.reshape(values, (-1, 2)), axis=0) if is_outline else values[2:]
+                if min(w, h) < 0:
+                    raise ValueError("a size is negative")
+            yield w, h
+
+
+def _shape_of(image: str | None, labels: str) -> tuple[int, int]:
+    from PIL import Image
+
+    if image is None:
+        raise ValueError(
+            f"{labels}: its image was not found; give the images' size as (height, width)"
+        )
+    with Image.open(image) as picture:
+        # A PNG would be decoded whole in search of the tag, which only cameras' files have.
+        is_turned = (
+            picture.format != "PNG" and picture.getexif().get(_ORIENTATION_TAG) in _QUARTER_TURNS
+        )
+        return picture.size if is_turned else picture.size[::-1]
+
+
+def _voc(file: str) -> list[tuple[float, float]]:
+    def number(node: ElementTree.Element, key: str) -> float:
+        if (text := node.findtext(key)) is None:
+            raise KeyError(key)
+        return float(text.replace(",", "."))
+
+    try:
+        root = ElementTree.parse(file).getroot()
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise ValueError(f"{file}: not valid XML: {error}") from None
+    with reading(file):
+        longer = max(number(root, "size/width"), number(root, "size/height"))
+        sizes = [
+            (number(box, "xmax") - number(box, "xmin"), number(box, "ymax") - number(box, "ymin"))
+            for box in root.iterfind("object/bndbox")
+        ]
+        if not (0 < longer < 1e9 and all(0 <= side < 1e9 for size in sizes for side in size)):
+            raise ValueError(
+                "the image's size must be positive, and each box's max at least its min"
+            )
+    return [(width / longer, height / longer) for width, height in sizes]
