@@ -13,7 +13,18 @@ import lidaranchors as la
 
 from .timing import best_times, peak_bytes
 
-SUITES = ["geometry", "heads", "reading", "tuning", "evaluation", "training", "family"]
+SUITES = [
+    "geometry",
+    "heads",
+    "reading",
+    "tuning",
+    "evaluation",
+    "training",
+    "family",
+    "interfaces",
+    "growth",
+    "floors",
+]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join([*SUITES, "gpu"]))

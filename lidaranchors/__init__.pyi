@@ -32,6 +32,7 @@ from .datasets.write import write_dataset as write_dataset
 from .evaluation.evaluate import evaluate as evaluate
 from .kernels.threads import get_num_threads as get_num_threads
 from .kernels.threads import set_num_threads as set_num_threads
+from .precompile import warmup as warmup
 from .tuning.check import check_anchors as check_anchors
 from .tuning.fit import fit_anchors as fit_anchors
 from .tuning.image_fit import fit_image_anchors as fit_image_anchors

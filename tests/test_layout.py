@@ -10,7 +10,7 @@ LAYERS = [
     {"anchors"},
     {"datasets"},
     {"tuning", "evaluation"},
-    {"viz", "nn"},
+    {"viz", "nn", "precompile"},
     {"cli"},
     {"__main__"},
 ]

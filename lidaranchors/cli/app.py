@@ -1,11 +1,12 @@
 """The `lidaranchors` command. Commands import the library only when they run."""
 
 import io
+import logging
 import sys
 
 import typer
 
-from . import check, config, demo, evaluate, fit, fit_image, view
+from . import check, config, demo, evaluate, fit, fit_image, view, warmup
 from .output import note
 
 app = typer.Typer(
@@ -18,16 +19,31 @@ app = typer.Typer(
 for command in (demo.demo, check.check, fit.fit, fit_image.fit_image, view.view, config.config):
     app.command()(command)
 app.command("eval")(evaluate.evaluate)
+app.command()(warmup.warmup)
+
+
+class _NoteOnce(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+        self.setLevel(logging.CRITICAL)
 
 
 def main() -> None:
+    log = logging.getLogger("lidaranchors")  # it speaks only of compiling
+    log.handlers, log.propagate = [_NoteOnce()], False
+    log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class name must not depend on the locale
         sys.stdout.reconfigure(
             encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace"
         )
     try:
         app()
-    except (ValueError, OSError, ImportError) as error:
-        has_path = isinstance(error, OSError) and error.filename
-        note(f"error: {error.filename}: {error.strerror}" if has_path else f"error: {error}")  # type: ignore[union-attr]
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        note(f"error: {_describe(error)}")
         sys.exit(2)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename2 or error.filename}: {error.strerror}"
+    return "out of memory" if isinstance(error, MemoryError) else str(error)

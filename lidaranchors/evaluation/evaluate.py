@@ -1,11 +1,11 @@
 """Chooses the protocol."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..boxes.arrays import choose
 from ..config.load import ConfigSource, load_config
-from ..datasets.dataset import Dataset, as_dataset
+from ..datasets.dataset import Frame, as_dataset
 from ..datasets.read import placed
 from .kitti import evaluate_kitti
 from .lidar import evaluate_lidar
@@ -15,8 +15,8 @@ from .result import Evaluation
 
 
 def evaluate(
-    labels: Dataset,
-    detections: Dataset,
+    labels: Sequence[Frame],
+    detections: Sequence[Frame],
     protocol: str = "lidar",
     *,
     iou_thresholds: float | Mapping[str, float] | None = None,

@@ -7,17 +7,20 @@ layer kills forked workers, and its workqueue layer aborts under two Python thre
 import contextlib
 import functools
 import hashlib
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_log = logging.getLogger("lidaranchors")
 
 # An unsigned index skips the test for a negative one, and 32 bits divide faster than 64.
 unsigned: Callable[[Any], int] = numba.uint64
@@ -27,9 +30,10 @@ unsigned32: Callable[[Any], int] = numba.uint32
 def kernel(function: F) -> F:
     """Compile `function` on its first call, and keep the machine code on disk."""
     dispatcher: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    # Numba raises where no folder is writable; each process then compiles for itself.
-    with contextlib.suppress(RuntimeError):
+    try:
         dispatcher._cache = _Cache(function)
+    except RuntimeError:  # no folder is writable, so each process compiles for itself
+        dispatcher._cache = _NoCache()
     return dispatcher
 
 
@@ -68,7 +72,9 @@ class _CacheFiles:
         return IndexDataCacheFile(self._folder, f"{self._stem}-{stamp}", stamp)
 
     def load(self, key: Any) -> Any:
-        return self._file(key).load(key)
+        if (code := self._file(key).load(key)) is None:
+            _log.info("Compiling kernels; this happens once.")
+        return code
 
     def save(self, key: Any, data: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk costs only the next start
@@ -79,6 +85,11 @@ class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file: Any = _CacheFiles(self.cache_path, self._impl.filename_base)
+
+
+class _NoCache(NullCache):
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _log.info("Compiling kernels; set NUMBA_CACHE_DIR to a writable folder to keep them.")
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,7 +1,7 @@
 """Fits a config's anchors to a dataset."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -13,7 +13,7 @@ from ..boxes.arrays import choose
 from ..config.dump import plain_fields
 from ..config.load import ConfigSource, load_config
 from ..config.schema import AnchorSet, Config
-from ..datasets.dataset import Dataset, as_dataset
+from ..datasets.dataset import Dataset, Frame, as_dataset
 from ..datasets.folders import with_progress
 from .check import Check, check_anchors
 from .draft import draft_config
@@ -58,7 +58,7 @@ class Fit:
 
 
 def fit_anchors(
-    dataset: Dataset,
+    dataset: Sequence[Frame],
     config: ConfigSource | None = None,
     *,
     sizes: SizeCount | Mapping[str, SizeCount] = None,
@@ -67,7 +67,7 @@ def fit_anchors(
     fitness: str = "grid",
     distance: str = "iou",
     generations: int = 800,
-    validation: Dataset | None = None,
+    validation: Sequence[Frame] | None = None,
     seed: int = 0,
 ) -> Fit:
     """Fit sizes and heights, and `yaws` if asked: k-means, then evolution. See `Fit.config`.

@@ -54,6 +54,7 @@ def mmdet3d(nms_type="rotate"):
     head = {
         "type": "CenterHead",
         "in_channels": 8,
+        "separate_head": {"type": "SeparateHead"},
         "tasks": [{"num_class": len(task), "class_names": task} for task in TASKS],
         "common_heads": {
             "reg": (2, 2),

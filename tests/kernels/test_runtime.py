@@ -1,5 +1,8 @@
 import multiprocessing
+import os
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,7 +10,7 @@ import pytest
 
 import lidaranchors as la
 from lidaranchors.kernels.shapes import BEV, to_shapes
-from tests.processes import ROOT, script
+from tests.processes import ROOT, python, script
 from tests.twins import random_boxes
 
 
@@ -93,3 +96,31 @@ def test_nowhere_to_write_a_cache(copy):
     places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     assert script(ENCODE, cwd=copy, **places) == "-0.69 0\n"
     assert not list(copy.rglob("*.nbc"))
+
+
+def test_after_warmup_nothing_compiles(tmp_path):
+    command = [sys.executable, "-m", "lidaranchors", "warmup"]
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    cold = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    assert cold.stderr.count("Compiling") == 1
+
+    def cached():
+        return set(tmp_path.rglob("*.nbc"))
+
+    before = cached()
+    suites = [
+        "tests/boxes",
+        "tests/anchors",
+        "tests/evaluation/test_lidar.py",
+        "tests/tuning/test_check.py",
+    ]
+    python("-m", "pytest", "-q", "-p", "no:cacheprovider", *suites, NUMBA_CACHE_DIR=str(tmp_path))
+    assert cached() == before
+
+
+def test_a_cold_call_compiles_only_what_it_needs(tmp_path):
+    script(ENCODE, NUMBA_CACHE_DIR=str(tmp_path))
+    assert {path.name.partition("-")[0] for path in tmp_path.rglob("*.nbc")} == {
+        "checks.is_sound",
+        "coding.encode",
+    }

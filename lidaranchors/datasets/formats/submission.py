@@ -31,7 +31,7 @@ def read(path: Path, ids: Sequence[str] | None) -> Dataset:
             len(records), 2
         )
         columns = global_columns(records, velocities)
-        scores = np.array([record["detection_score"] for record in records], float)
+        scores = np.array([float(record["detection_score"]) for record in records])
         numbers = np.column_stack([columns["global"][:, :7], scores])
         check_numbers(
             numbers, numbers[:, 3:6], lambda row: f"sample {frames.values[frames.codes[row]]}"

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from ...files import read_text
 from .table_header import Header, find_header, match_header
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -30,7 +31,10 @@ def read_columns(path: Path) -> tuple[Header, dict[str, Any], Callable[[int], st
         lines = (line for line, fields in records() if len(fields) == len(titles))
         return f"{path}, line {next(itertools.islice(lines, row, None), '?')}"
 
-    def read(number_type: Any) -> dict[str, Any]:
+    def skip_blank(row: Any) -> str:
+        return "error" if row.text.strip(f' \t"{delimiter}') else "skip"
+
+    def read(number_type: Any, on_odd_row: Any = None) -> dict[str, Any]:
         wanted = {str(place): name for name, place in header.places.items()}
         types = {
             k: _TEXT if name in ("frame", "name") else number_type for k, name in wanted.items()
@@ -40,12 +44,7 @@ def read_columns(path: Path) -> tuple[Header, dict[str, Any], Callable[[int], st
             pyarrow.csv.ReadOptions(
                 skip_rows=header_line, column_names=list(map(str, range(len(titles))))
             ),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                invalid_row_handler=lambda row: (
-                    "error" if row.text.strip(f' \t"{delimiter}') else "skip"
-                ),
-            ),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, invalid_row_handler=on_odd_row),
             pyarrow.csv.ConvertOptions(
                 column_types=types, include_columns=list(wanted), null_values=[""]
             ),
@@ -55,9 +54,9 @@ def read_columns(path: Path) -> tuple[Header, dict[str, Any], Callable[[int], st
     try:
         return header, read(pa.float64()), where
     except pa.ArrowInvalid:
-        pass  # decimal commas, perhaps; or a mistake, which is easier to place as text
-    try:
-        columns = read(pa.string())
+        read_text(path)  # names the line if the encoding is at fault
+    try:  # decimal commas or blank rows, perhaps; or a mistake, which is easier to place as text
+        columns = read(pa.string(), skip_blank)
     except pa.ArrowInvalid as error:
         if next(records(), None) is None:
             return header, dict.fromkeys(header.places, pa.chunked_array([], pa.float64())), where
@@ -65,8 +64,6 @@ def read_columns(path: Path) -> tuple[Header, dict[str, Any], Callable[[int], st
             if len(fields) != len(titles) and "".join(fields).strip():
                 problem = f"{len(fields)} fields, but the header has {len(titles)}"
                 raise ValueError(f"{path}, line {line}: {problem}") from None
-            if "\ufffd" in "".join(fields):
-                raise ValueError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from None
         raise ValueError(f"{path}: {error}") from None
     numbers = {name: column for name, column in columns.items() if name not in ("frame", "name")}
     return header, columns | _to_numbers(numbers, where), where

@@ -1,0 +1,11 @@
+"""`lidaranchors warmup`"""
+
+import lidaranchors as la
+
+from .output import say
+
+
+def warmup() -> None:
+    """Compile every kernel now, so that no later call has to."""
+    la.warmup()
+    say("Every kernel is compiled.")

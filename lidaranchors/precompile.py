@@ -1,0 +1,41 @@
+"""Compiles the kernels ahead of their first use."""
+
+import numpy as np
+
+import lidaranchors as la
+
+
+def warmup() -> None:
+    """Compile every kernel now and cache it on disk, so that no later call has to.
+
+    Call it when building an image, or before forking workers, which would each compile on a cold
+    cache. It takes about a minute once, and about a second after that.
+    """
+    frame = la.simulate_scene(beams=16, azimuth_steps=256)
+    for dtype in (np.float32, np.float64):
+        boxes, points = frame.boxes.astype(dtype), frame.points().astype(dtype)
+        la.iou_bev(boxes, boxes)
+        la.iou_bev(boxes, boxes, paired=True)
+        la.corners(boxes)
+        la.count_points(points, boxes)
+        deltas = la.encode(boxes, boxes)
+        la.decode(deltas, boxes, direction=la.encode_direction(deltas, boxes))
+    la.soft_nms(boxes, boxes[:, 3])
+    la.assign_boxes(boxes, boxes, np.zeros(len(boxes), int))
+    la.CenterGrid("kitti").assign(boxes, frame.names)
+
+    grid = la.AnchorGrid("openpcdet-kitti-second")
+    dense = grid.assign(boxes, frame.names).dense()
+    grid.detect(np.where(dense.labels[:, None] == [1, 2, 3], 1.0, -9.0), dense.deltas)
+    grid.layout.sets_at(np.arange(len(grid.anchors[:1])))
+    la.fit_anchors([frame], grid.config, generations=0)
+
+    labels = la.Dataset(
+        boxes[:1],
+        ["Car"],
+        ["0"],
+        box_data={"kitti": np.array([[0.0, 0, 0, 0, 0, 50, 50, 1, 1, 1, 0, 0, 9, 0]])},
+        frame_data={"dont_care": np.empty((1, 0, 4))},
+    )
+    for protocol in ("kitti", "lidar"):
+        la.evaluate(labels, labels, protocol)
