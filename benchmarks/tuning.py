@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 import lidaranchors as la
-from lidaranchors.datasets.dataset import Coded
+from lidaranchors.datasets.coded import Coded
 
 from . import mmdet3d_peer as peer
 from .scenes import labels_for, shared

@@ -24,7 +24,9 @@ def read_text(path: Pathish) -> str:
 @contextlib.contextmanager
 def writing(path: Pathish) -> Iterator[Path]:
     """Give a scratch path that becomes `path` only if the block ends well."""
-    path = Path(path)
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise ValueError(f"{path} is a folder or a device; give the name of a file")
+    path = Path(os.path.realpath(path))  # write through a link, and do not replace it
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
     try:

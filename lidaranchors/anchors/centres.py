@@ -9,7 +9,8 @@ import numpy as np
 from ..aliases import Array, ArrayOrTensor
 from ..boxes.arrays import like_input
 from ..config.load import ConfigSource, load_config
-from ..config.schema import Centres, Config
+from ..config.schema import Config
+from ..config.sections import Centres
 from ..kernels import coding
 from ..kernels.heatmap import draw_peaks
 from .grid import AnchorGrid

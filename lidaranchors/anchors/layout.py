@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..aliases import Array
-from ..config.schema import AnchorSet, Config
+from ..config.schema import Config
+from ..config.sections import AnchorSet
 from ..kernels import lattice
 from ..kernels.threads import run_split
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..aliases import Array
-from ..config.schema import Matching
+from ..config.sections import Matching
 from ..kernels import matching
 from ..kernels.matching import Matches
 from ..kernels.pairs import Pairs, find_pairs

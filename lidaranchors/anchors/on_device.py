@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ..aliases import Array
 from ..boxes.arrays import to_numpy
-from ..config.schema import Detection
+from ..config.sections import Detection
 
 
 def contenders(

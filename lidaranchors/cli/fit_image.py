@@ -8,7 +8,6 @@ import typer
 import lidaranchors as la
 from lidaranchors import viz
 
-from ..files import writing
 from .options import AsJson, height_by_width
 from .output import emit_json, note, print_table
 
@@ -53,6 +52,7 @@ def fit_image(
             0,
         )
     if plot:
-        with writing(plot) as scratch:
-            viz.size_scatter(fit).savefig(scratch, dpi=130)
+        from ..viz.bev import save_figure
+
+        save_figure(viz.size_scatter(fit), plot)
         note(f"Wrote {plot}")

@@ -48,6 +48,7 @@ def view(
         require_display()
     from ..datasets.read import placed
     from ..datasets.sweeps import POINT_READERS
+    from ..viz.scene import GROUPS
 
     grid = None if config is None else la.AnchorGrid(config)
     if source.suffix.lower() in POINT_READERS and source.stem != "annotations" and not format:
@@ -84,6 +85,18 @@ def view(
         if name in labels.sweeps and (found is None or name in common)
     )
     start, hidden = next(shown, 0) if frame is None else labels.place_of(frame), hide or []
+    names = [
+        *GROUPS,
+        *labels.class_names,
+        *(grid.config.classes if grid else ()),
+        *(found.class_names if found else ()),
+    ]
+    for name in hidden:
+        if name.casefold() not in map(str.casefold, names):
+            raise ValueError(
+                f"--hide must name a layer or a class, not {name!r}: {', '.join(names)}"
+            )
+    hidden = [name for name in names if name.casefold() in map(str.casefold, hidden)]
     if not labels[start].has_points:
         note(f"Frame {labels.ids[start]} has no sweep, so only boxes are drawn.")
     if output is None and not bev:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .foreign import CLOUD_RANGE, SIZE, Settings, spans_of
-from .schema import Count, Number, Share
+from .sections import Count, Number, Share
 
 _ORDER = ["center", "center_z", "dim", "rot"]
 _DECODING = {"strict_threshold": True, "candidates": "every_class", "nms_across_classes": True}

@@ -8,7 +8,8 @@ from typing import Any
 
 from . import mmdet3d_block, openpcdet_block
 from .load import load_config
-from .schema import Config, Section
+from .schema import Config
+from .sections import Section
 
 _FRAMEWORKS = {"openpcdet": openpcdet_block, "mmdet3d": mmdet3d_block}
 

@@ -6,7 +6,8 @@ from typing import Any, NoReturn, TypeAlias
 
 from pydantic import TypeAdapter, ValidationError
 
-from .schema import Config, Count, Number, Positive
+from .schema import Config
+from .sections import Count, Number, Positive
 
 MapSizes: TypeAlias = Sequence[Sequence[int]]
 

@@ -9,7 +9,8 @@ from ..aliases import Pathish
 from . import mmdet3d, openpcdet
 from .documents import Document, read_document
 from .foreign import MapSizes
-from .schema import MAX_CLASSES, ClassConfig, Config
+from .schema import MAX_CLASSES, Config
+from .sections import ClassConfig
 from .validation import suggest, validated
 
 ConfigSource: TypeAlias = Config | Pathish | Mapping[str, Any]

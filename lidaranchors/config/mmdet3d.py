@@ -17,7 +17,8 @@ from .foreign import (
     voxel_counts,
 )
 from .mmdet3d_maps import derive_map_sizes
-from .schema import MAX_CLASSES, Count, Number, Positive, Share
+from .schema import MAX_CLASSES
+from .sections import Count, Number, Positive, Share
 
 _NETWORK_KEYS = (
     *("in_channels", "feat_channels", "init_cfg", "loss_bbox", "loss_dir", "diff_rad_by_sin"),

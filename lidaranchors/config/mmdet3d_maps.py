@@ -4,7 +4,7 @@ import itertools
 import math
 
 from .foreign import Settings
-from .schema import Count, Positive
+from .sections import Count, Positive
 
 
 def derive_map_sizes(model: Settings) -> list[tuple[int, int]]:

@@ -7,7 +7,7 @@ from typing import Any
 from . import centerpoint
 from .documents import read_document
 from .foreign import CLOUD_RANGE, SIZE, MapSizes, Settings, strided_grid_fields
-from .schema import Count, Number, Share
+from .sections import Count, Number, Share
 from .validation import merged
 
 _MOST_BASES = 16

@@ -1,25 +1,37 @@
-"""What a config can say. `docs/configs.md` explains each field."""
+"""A whole config, and the checks across its parts. `docs/configs.md` explains each field."""
 
 import itertools
 import math
-import unicodedata
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from ..aliases import Array
-from .validation import merged, suggest, validated
+from .sections import (
+    ANY_CASE,
+    NUMBER,
+    AnchorSet,
+    Area,
+    Centres,
+    ClassConfig,
+    Coding,
+    Count,
+    Counts,
+    Detection,
+    Factors,
+    Matching,
+    Names,
+    Positive,
+    Range,
+    Section,
+    Span,
+    name_key,
+)
+from .validation import merged, validated
 
 MAX_ANCHORS = 2**26
 MAX_PRIORS = 4096
 MAX_CLASSES = 1024
-
-
-def _not_bool(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("expected a number, not true or false")
-    return value
 
 
 def _proper(vertices: Any) -> Any:
@@ -32,179 +44,10 @@ def _proper(vertices: Any) -> Any:
     return vertices
 
 
-_NUMBER = BeforeValidator(_not_bool)
-_ONE_OR_MORE = BeforeValidator(lambda v: [v] if isinstance(v, str | int | float) else v)
-_ANY_CASE = BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)
-
-Number = Annotated[float, Field(ge=-1e9, le=1e9), _NUMBER]
-Positive = Annotated[float, Field(ge=1e-6, le=1e9), _NUMBER]
-Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
-Count = Annotated[int, Field(ge=1, le=2**31), _NUMBER]
-Numbers = Annotated[tuple[Number, ...], Field(min_length=1), _ONE_OR_MORE]
-Factors = Annotated[tuple[Positive, ...], Field(min_length=1), _ONE_OR_MORE]
-Counts = Annotated[tuple[Count, ...], Field(min_length=1), _ONE_OR_MORE]
-Names = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], _ONE_OR_MORE]
-Span = tuple[Number, Number]
-
-
-def name_key(name: str) -> str:
-    """Return what two spellings of one class name have in common."""
-    return unicodedata.normalize("NFC", name).strip().casefold()
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _know_every_key(cls, given: Any) -> Any:
-        if not isinstance(given, Mapping):
-            return {} if given is None else given
-        fields: dict[str, Any] = {}
-        for written, value in given.items():
-            key = str(written).lower()
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {written!r}; {suggest(key, cls.model_fields)}")
-            if key in fields:
-                raise ValueError(f"the key {key!r} is repeated; keep one")
-            fields[key] = value
-        return fields
-
-
-class Area(Section):
-    x: Span
-    y: Span
-
-    @model_validator(mode="after")
-    def _rises(self) -> Self:
-        for axis, (low, high) in self:
-            if not low < high:
-                raise ValueError(f"{axis} must be [low, high] with low < high, not {[low, high]}")
-        return self
-
-
-class Range(Area):
-    z: Span
-
-    def holds(self, boxes: Array) -> Array:
-        """Return (N, 3): whether each centre lies within the range along each axis."""
-        lows, highs = zip(self.x, self.y, self.z, strict=True)
-        return (boxes[:, :3] >= lows) & (boxes[:, :3] <= highs)
-
-
-class Prior(NamedTuple):
-    """One anchor of a cell, before it is placed."""
-
-    length: float
-    width: float
-    height: float
-    yaw: float
-    bottom_z: float
-
-
-class AnchorSet(Section):
-    """Every combination of the listed sizes, scales, aspect ratios, yaws and heights."""
-
-    sizes: tuple[tuple[Positive, Positive, Positive], ...] = ()
-    scales: Factors = (1.0,)
-    aspect_ratios: Factors = (1.0,)
-    yaws_deg: Numbers | None = None
-    yaws_rad: Numbers | None = None
-    bottom_z: Numbers | None = None
-    strides: Counts | None = None
-    positive_iou: Annotated[Share, Field(gt=0)] = 0.6
-    negative_iou: Annotated[Share, Field(gt=0)] = 0.45
-    min_forced_iou: Share = 0.0
-
-    @model_validator(mode="after")
-    def _is_complete(self) -> Self:
-        if self.yaws_deg and self.yaws_rad:
-            raise ValueError("give yaws_deg or yaws_rad, not both")
-        if self.sizes and self.bottom_z is None:
-            raise ValueError("bottom_z is missing; give the z of the ground under these anchors")
-        if self.negative_iou > self.positive_iou:
-            raise ValueError(
-                f"negative_iou ({self.negative_iou}) is above positive_iou ({self.positive_iou}); "
-                "lower it"
-            )
-        return self
-
-    @property
-    def yaws(self) -> tuple[float, ...]:
-        """The yaws in radians; 0 and 90 degrees if none is given."""
-        return self.yaws_rad or tuple(map(math.radians, self.yaws_deg or (0, 90)))
-
-    @property
-    def prior_count(self) -> int:
-        factors = (self.sizes, self.scales, self.aspect_ratios, self.yaws, self.bottom_z or ())
-        return math.prod(map(len, factors))
-
-    def all_sizes(self) -> list[tuple[float, float, float]]:
-        """Return each size at each scale and aspect ratio. A ratio keeps the footprint's area."""
-        combinations = itertools.product(self.sizes, self.scales, self.aspect_ratios)
-        return [
-            (length * scale * ratio**0.5, width * scale / ratio**0.5, height * scale)
-            for (length, width, height), scale, ratio in combinations
-        ]
-
-    def priors(self) -> list[Prior]:
-        """Return this set's anchors of one cell, in row order."""
-        combinations = itertools.product(self.all_sizes(), self.yaws, self.bottom_z or ())
-        return [Prior(*size, yaw, bottom) for size, yaw, bottom in combinations]
-
-
-class ClassConfig(AnchorSet):
-    labels: Names = ()
-    nms_threshold: Annotated[Number, Field(ge=0)] | None = None
-
-
-class Matching(Section):
-    iou: Annotated[Literal["bev", "3d", "nearest_axis"], _ANY_CASE] = "bev"
-    forced: Annotated[Literal["own_anchor", "best_box", "last_box", "none"], _ANY_CASE] = (
-        "own_anchor"
-    )
-    scope: Annotated[Literal["own_class", "any_class", "pooled"], _ANY_CASE] = "own_class"
-    swap_at_45_deg: bool = True
-
-
-class Coding(Section):
-    yaw: Annotated[Literal["residual", "sincos"], _ANY_CASE] = "residual"
-    extra_columns: Annotated[int, Field(ge=0, le=64), _NUMBER] | None = None
-    direction_bins: Annotated[int, Field(ge=0, le=360), _NUMBER] = 2
-    direction_offset: Number = math.pi / 4
-
-    @property
-    def code_size(self) -> int:
-        """How many offsets the head predicts for an anchor."""
-        return 7 + (self.yaw == "sincos") + (self.extra_columns or 0)
-
-
-class Detection(Section):
-    score_threshold: Annotated[Share, Field(lt=1)] = 0.1
-    strict_threshold: bool = False
-    candidates: Annotated[Literal["best_class", "every_class"], _ANY_CASE] = "best_class"
-    first: Annotated[Literal["threshold", "top_k"], _ANY_CASE] = "threshold"
-    top_k: Count | None = 4096
-    nms: Annotated[Literal["bev", "3d", "unrotated", "centre_distance"], _ANY_CASE] = "bev"
-    nms_threshold: Annotated[Number, Field(ge=0)] = 0.1
-    nms_across_classes: bool = False
-    soft_nms_sigma: Positive | None = None
-    max_per_class: Count | None = None
-    max_detections: Count | None = 500
-
-
-class Centres(Section):
-    min_overlap: Share = 0.1
-    min_radius: Annotated[int, Field(ge=0, le=2**16), _NUMBER] = 2
-    yaw_order: Annotated[Literal["cos_sin", "sin_cos"], _ANY_CASE] = "cos_sin"
-    off_map: Annotated[Literal["skip", "clamp"], _ANY_CASE] = "skip"
-    limit_range: Range | None = None
-
-
 class Config(Section):
     """A checked, unchanging description of a detector's anchors. Made by `load_config`."""
 
-    format: Annotated[int, Field(ge=1, le=1), _NUMBER]
+    format: Annotated[int, Field(ge=1, le=1), NUMBER]
     range: Range
     voxel_size: tuple[Positive, Positive, Positive]
     stride: Counts = (1,)
@@ -212,11 +55,11 @@ class Config(Section):
     map_sizes: tuple[tuple[Count, Count], ...] | None = None
     anchor_range: Area | None = None
     region: Annotated[tuple[Span, ...], Field(min_length=3), AfterValidator(_proper)] | None = None
-    placement: Annotated[Literal["centres", "edge_to_edge", "corners"], _ANY_CASE] = "centres"
-    row_order: Annotated[Literal["by_cell", "by_anchor"], _ANY_CASE] = "by_cell"
+    placement: Annotated[Literal["centres", "edge_to_edge", "corners"], ANY_CASE] = "centres"
+    row_order: Annotated[Literal["by_cell", "by_anchor"], ANY_CASE] = "by_cell"
     anchor_order: Names | None = None
     heads: tuple[Annotated[Names, Field(min_length=1)], ...] | None = None
-    head_scores: Annotated[Literal["own_classes", "all_classes"], _ANY_CASE] = "own_classes"
+    head_scores: Annotated[Literal["own_classes", "all_classes"], ANY_CASE] = "own_classes"
     classes: Annotated[dict[str, ClassConfig], Field(min_length=1, max_length=MAX_CLASSES)]
     shared_anchors: tuple[AnchorSet, ...] = ()
     centres: Centres | None = None

@@ -5,49 +5,17 @@ import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, overload
+from typing import Any, overload
 
 import numpy as np
 
 from ..aliases import Array, ArrayOrTensor
 from ..anchors.results import Detections
-from ..boxes.arrays import as_boxes, as_indices, as_scores, is_tensor, to_numpy
+from ..boxes.arrays import as_boxes, as_indices, as_scores, to_numpy
 from ..config.schema import Config
+from .coded import Coded
 
 Sweep = Array | Callable[[], Array]
-
-
-class Coded(NamedTuple):
-    """A column of text, as its distinct values and an index into them for each row."""
-
-    values: list[str]
-    codes: Array
-
-    @classmethod
-    def of(cls, column: Any) -> "Coded":
-        if isinstance(column, Coded):
-            return column
-        items = column.tolist() if isinstance(column, np.ndarray) or is_tensor(column) else column
-        places = {value: k for k, value in enumerate(dict.fromkeys(items))}
-        codes = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
-        return cls.joined([cls([str(value) for value in places], codes)])
-
-    @classmethod
-    def joined(cls, parts: "Sequence[Coded]") -> "Coded":
-        """Return columns one after another, with equal values merged."""
-        values = list(dict.fromkeys(itertools.chain.from_iterable(part.values for part in parts)))
-        if len(parts) == 1 and len(values) == len(parts[0].values):
-            return parts[0]
-        places = dict(zip(values, itertools.count()))
-        codes = [np.array([places[v] for v in part.values], np.int32)[part.codes] for part in parts]
-        return cls(values, np.concatenate([np.empty(0, np.int32), *codes]))
-
-    def without(self, value: str, rows: Array) -> "Coded":
-        """Return some rows, none of which has `value`, and forget that value."""
-        stays = np.array([own.lower() != value for own in self.values], bool)
-        return Coded(
-            list(itertools.compress(self.values, stays)), (stays.cumsum() - 1)[self.codes[rows]]
-        )
 
 
 class Dataset(Sequence["Frame"]):

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..aliases import Array
 from ..boxes.image import from_image_boxes
-from ..config.schema import name_key
+from ..config.sections import name_key
 from ..datasets.formats.kitti import camera_rows
 from ..datasets.formats.kitti_camera import (
     ALPHA,

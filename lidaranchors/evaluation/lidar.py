@@ -16,7 +16,8 @@ import numpy as np
 from ..aliases import Array
 from ..boxes.convert import wrap_angles
 from ..boxes.regions import as_region, inside_region
-from ..config.schema import Config, name_key
+from ..config.schema import Config
+from ..config.sections import name_key
 from ..datasets.bands import distance_bands, distances
 from ..kernels.shapes import BEV, VOLUME
 from .pairing import Pairing

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..aliases import Array
 from ..boxes.convert import wrap_angles
-from ..config.schema import name_key
+from ..config.sections import name_key
 from ..datasets.formats.nuscenes import global_boxes
 from ..kernels.iou import pairs_by_frame
 from ..kernels.shapes import UNROTATED, VOLUME, to_shapes

@@ -8,7 +8,8 @@ import numpy as np
 from ..aliases import Array
 from ..anchors.grid import AnchorGrid
 from ..config.load import load_config
-from ..config.schema import MAX_ANCHORS, Config, name_key
+from ..config.schema import MAX_ANCHORS, Config
+from ..config.sections import name_key
 from ..datasets.dataset import Dataset
 from .sizes import sample
 from .trial import Trial, has_volume, with_changes

@@ -12,7 +12,8 @@ from ..anchors.grid import AnchorGrid
 from ..boxes.arrays import choose
 from ..config.dump import plain_fields
 from ..config.load import ConfigSource, load_config
-from ..config.schema import AnchorSet, Config
+from ..config.schema import Config
+from ..config.sections import AnchorSet
 from ..datasets.dataset import Dataset, Frame, as_dataset
 from ..datasets.folders import with_progress
 from .check import Check, check_anchors

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..aliases import Array
-from ..config.schema import AnchorSet
+from ..config.sections import AnchorSet
 from .sizes import Sizes, evolve, kmeans
 from .trial import Trial, with_changes, with_sizes
 

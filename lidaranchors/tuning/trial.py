@@ -7,7 +7,8 @@ import numpy as np
 from ..aliases import Array
 from ..anchors.grid import AnchorGrid
 from ..anchors.matcher import shapes_for
-from ..config.schema import AnchorSet, Config
+from ..config.schema import Config
+from ..config.sections import AnchorSet
 from ..kernels.shapes import VOLUME, to_shapes
 from ..kernels.survey import best_of_four_cells
 from .sizes import sample

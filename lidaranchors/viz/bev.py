@@ -54,6 +54,9 @@ def draw_bev(scene: Scene, axes: Axes | None = None) -> Axes:
 
 def save_bev(scene: Scene, path: Pathish) -> None:
     """Write the picture in the format that the path's suffix names."""
-    figure: Any = draw_bev(scene).figure
+    save_figure(draw_bev(scene).figure, path)
+
+
+def save_figure(figure: Any, path: Pathish) -> None:
     with writing(path) as scratch:
-        figure.savefig(scratch, dpi=130, bbox_inches="tight")
+        figure.savefig(scratch, format=scratch.suffix[1:] or "png", dpi=130, bbox_inches="tight")

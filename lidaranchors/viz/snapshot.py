@@ -27,6 +27,8 @@ def save_3d(
     scene: Scene, path: Pathish, *, size: tuple[int, int] = (1600, 900), from_above: bool = False
 ) -> None:
     """Write a picture of (width, height) pixels. Raises `ImportError` if Open3D cannot load."""
+    if Path(path).suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise ValueError(f"{path}: a 3D picture's name must end in .png or .jpg")
     load_open3d()
     camera = Camera.framing(scene.subject(close=True), size[0] / size[1], from_above)
     environment = {k: v for k, v in os.environ.items() if k not in ("DISPLAY", "WAYLAND_DISPLAY")}

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ...files import require
-from ..dataset import Coded, Dataset, Sweep
+from ..coded import Coded
+from ..dataset import Dataset, Sweep
 from ..folders import with_progress
 from ..sweeps import sweeps_in
 from .records import reading, rotations, yaws_of

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...aliases import Array
-from ..dataset import Coded, Dataset, Sweep
+from ..coded import Coded
+from ..dataset import Dataset, Sweep
 from ..folders import with_progress
 from ..sweeps import read_points
 from .kitti_camera import LOCATION, ROTATION, SIZE, to_lidar

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ...aliases import Array
-from ..dataset import Coded, Dataset
+from ..coded import Coded
+from ..dataset import Dataset
 from ..folders import files_by_id, only, subfolder, with_progress
 from ..sweeps import sweeps_in
 from .kitti_camera import IMAGE_BOX, SIZE, from_lidar, read_calibration, to_lidar

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from ...aliases import Array
-from ..dataset import Coded, Dataset, Sweep
+from ..coded import Coded
+from ..dataset import Dataset, Sweep
 from ..folders import with_progress
 from ..sweeps import read_points
 from .records import read_json, reading, rotations, yaws_of

@@ -9,7 +9,8 @@ import numpy as np
 
 from ...aliases import Array, Pathish
 from ...files import read_text
-from ..dataset import Coded, Dataset, Sweep
+from ..coded import Coded
+from ..dataset import Dataset, Sweep
 from ..folders import with_progress
 from .text import check_numbers
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dataset import Coded, Dataset
+from ..coded import Coded
+from ..dataset import Dataset
 from .nuscenes import global_columns, to_lidar
 from .records import read_json, reading
 from .text import check_numbers

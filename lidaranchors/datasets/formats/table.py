@@ -11,7 +11,8 @@ from ...aliases import Array
 from ...files import require
 from ...kernels.checks import is_sound
 from ...kernels.threads import run_split
-from ..dataset import Coded, Dataset
+from ..coded import Coded
+from ..dataset import Dataset
 from .records import reading
 from .table_header import BOX, extra_names, match_header
 from .text import check_numbers

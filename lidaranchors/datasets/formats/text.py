@@ -10,7 +10,8 @@ import numpy as np
 from ...aliases import Array
 from ...files import read_text
 from ...kernels.checks import LARGEST_VALUE
-from ..dataset import Coded, Dataset
+from ..coded import Coded
+from ..dataset import Dataset
 from ..folders import with_progress
 
 # Splits a line's fields into the class name and the numbers, of which the score is the last.
