@@ -11,7 +11,7 @@ import numpy as np
 
 import lidaranchors as la
 
-from .timing import best_times, peak_bytes
+from .timing import best_times, traced
 
 SUITES = [
     "geometry",
@@ -26,6 +26,11 @@ SUITES = [
     "floors",
 ]
 
+
+def milliseconds(seconds: float) -> str:
+    return f"{1e3 * seconds:,.0f}" if seconds >= 0.1 else f"{1e3 * seconds:.3g}"
+
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join([*SUITES, "gpu"]))
 parser.add_argument("--seed", type=int, default=secrets.randbelow(10_000), help="fresh by default")
@@ -37,17 +42,21 @@ print(f"Seed {options.seed}, {la.get_num_threads()} threads")
 for suite in options.suites or SUITES:
     module = importlib.import_module(f"benchmarks.{suite}")
     print(f"\n### {module.__doc__.splitlines()[0].rstrip('.')}\n")
-    print("| Work | Ours, ms | Peak MB | Fastest peer | Peer, ms | Ratio | Target |")
+    print("| Work | Ours, ms | Peak MB | Beside | Theirs, ms | Ratio | Target |")
     print("|---|--:|--:|---|--:|--:|--:|")
     for case in module.cases(np.random.default_rng(options.seed)):
         if options.match not in case.name:
             continue
-        ours, *theirs = best_times([case.ours, *case.peers.values()], options.rounds)
-        cells = [case.name, f"{1e3 * ours:.4g}", f"{peak_bytes(case.ours) / 1e6:.1f}"]
+        times = (
+            [] if case.is_slow else best_times([case.ours, *case.peers.values()], options.rounds)
+        )
+        seconds, peak = traced(case.ours)
+        ours, *theirs = times or [seconds]
+        cells = [case.name, milliseconds(ours), f"{peak / 1e6:.1f}"]
         if theirs:
             seconds, peer = min(zip(theirs, case.peers, strict=True))
             ratio = case.peer_scale * seconds / ours
             goal = f"{case.target:,g}x{' **short**' * (ratio < case.target)}" if case.target else ""
             shown = f"{ratio:,.{0 if ratio >= 20 else 1 if ratio >= 2 else 2}f}x"
-            cells += [peer, f"{1e3 * ours * ratio:.5g}", shown, goal]
+            cells += [peer, milliseconds(ours * ratio), shown, goal]
         print("|", " | ".join(cells + [""] * (7 - len(cells))), "|", flush=True)

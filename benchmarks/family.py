@@ -26,9 +26,9 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     def theirs() -> None:
         scores.append(yolov5.auto_anchor(sizes, 9, np.random.default_rng(seed))[1])
 
-    theirs()
-    name = f"Fit KITTI's 2D boxes (fitness {ours().fitness:.4f}, the peer's {scores[0]:.4f})"
-    yield Case(name, ours, {"YOLOv5 in SciPy and NumPy": theirs}, 10)
+    yield Case("Fit 9 anchors to KITTI's 2D boxes", ours, {"YOLOv5 in SciPy and NumPy": theirs}, 10)
+    if scores:
+        print(f"| Its fitness: {ours().fitness:.4f}, and the peer's {scores[0]:.4f} |||||||")
 
     retinanet = partial(la.image_anchors, "retinanet", (800, 1344))
     yield Case("RetinaNet's anchors, 800 x 1344", retinanet)

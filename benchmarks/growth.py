@@ -63,3 +63,5 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     }
     for name, build in builders.items():
         yield Case(name, build(10), {"a tenth, ten times": build(1)}, peer_scale=10)
+    larger, large = (nms(street(count)) for count in (409_600, 40_960))
+    yield Case("NMS, 409,600 proposals", larger, {"a tenth, ten times": large}, peer_scale=10)

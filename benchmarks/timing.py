@@ -13,6 +13,7 @@ class Case(NamedTuple):
     ours: Call
     peers: Mapping[str, Call] = {}
     target: float | None = None  # the fastest peer's time over ours
+    is_slow: bool = False  # time one call, and take the peak memory from the same one
     peer_scale: float = 1.0  # where a slow peer is timed on a stated share of the work
 
 
@@ -25,11 +26,9 @@ def _seconds_a_call(call: Call, repeats: int) -> float:
 
 def best_times(calls: list[Call], rounds: int) -> list[float]:
     """Return each call's best mean over bursts of 20 ms. The calls take turns, to share noise."""
+    for call in calls:
+        call()
     best = [_seconds_a_call(call, 1) for call in calls]
-    best = [
-        first if first > 20 else _seconds_a_call(call, 1)
-        for first, call in zip(best, calls, strict=True)
-    ]
     for turn in range(rounds):
         for k, call in enumerate(calls):
             if best[k] * (turn + 1) < 3:
@@ -38,10 +37,10 @@ def best_times(calls: list[Call], rounds: int) -> list[float]:
     return best
 
 
-def peak_bytes(call: Call) -> int:
-    """Return the most that Python, NumPy and Numba held at once. PyTorch's memory is not seen."""
+def traced(call: Call) -> tuple[float, int]:
+    """Return one call's time, and the most that Python, NumPy and Numba held (not PyTorch)."""
     tracemalloc.start()
-    call()
+    seconds = _seconds_a_call(call, 1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return peak
+    return seconds, peak

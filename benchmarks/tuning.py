@@ -27,7 +27,11 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
 
     peers = {"MMDetection3D's assigner, scaled from 100 frames": assign_100_frames}
     yield Case(
-        "Check, KITTI train", partial(la.check_anchors, grid, train), peers, 500, len(train) / 100
+        "Check, KITTI train",
+        partial(la.check_anchors, grid, train),
+        peers,
+        500,
+        peer_scale=len(train) / 100,
     )
     peers = {"MMDetection3D's assigner on 100 frames": assign_100_frames}
     yield Case("Fit, KITTI train", partial(la.fit_anchors, train, preset), peers, 1)
@@ -36,5 +40,7 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
         boxes, classes = labels_for(rng, grid, count)
         ids = Coded(list(map(str, range(count // 40))), np.arange(count) // 40)
         dataset = la.Dataset(boxes, Coded(grid.config.class_names, classes), ids)
-        yield Case(f"Check, {count:,} boxes", partial(la.check_anchors, grid, dataset))
-        yield Case(f"Fit, {count:,} boxes", partial(la.fit_anchors, dataset, preset))
+        yield Case(
+            f"Check, {count:,} boxes", partial(la.check_anchors, grid, dataset), is_slow=True
+        )
+        yield Case(f"Fit, {count:,} boxes", partial(la.fit_anchors, dataset, preset), is_slow=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..aliases import Array, ArrayOrTensor
-from ..boxes.arrays import like_input
+from ..boxes.arrays import is_tensor, like_input
 from ..config.load import ConfigSource, load_config
 from ..config.schema import Config
 from ..config.sections import Centres
@@ -15,7 +15,7 @@ from ..kernels import coding
 from ..kernels.heatmap import draw_peaks
 from .grid import AnchorGrid
 from .labels import as_labels
-from .outputs import NetworkOutput
+from .outputs import NetworkOutput, lists_maps
 from .results import Detections
 
 
@@ -98,15 +98,14 @@ class CenterGrid:
         list of each. The regression channels are those of `CenterTargets.regression`.
         """
         given = [
-            list(part) if isinstance(part, list | tuple) else [part]
-            for part in (heatmap_logits, regression)
+            list(part) if lists_maps(part) else [part] for part in (heatmap_logits, regression)
         ]
         if {len(part) for part in given} != {len(self.tasks)}:
             raise ValueError(f"heatmap_logits and regression must each list {len(self.tasks)} maps")
         is_batch, extra = np.ndim(given[0][0]) == 4, self.config.coding.extra_columns
         by_task = []
         for grid, task, *maps in zip(self._task_grids, self.tasks, *given, strict=True):
-            scores, offsets = (part if is_batch else part[None] for part in maps)
+            scores, offsets = (part if is_batch else _as_batch(part) for part in maps)
             logits = NetworkOutput(scores, "heatmap_logits", grid.layout)
             grid.picker.check(logits)
             values = logits.beside(offsets, "regression", 8 + (extra or 0), extra is None)
@@ -170,3 +169,7 @@ class CenterGrid:
                 )
             )
         return grids
+
+
+def _as_batch(values: ArrayOrTensor) -> ArrayOrTensor:
+    return (values if is_tensor(values) else np.asarray(values))[None]

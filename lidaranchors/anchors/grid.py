@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..aliases import Array, ArrayOrTensor
-from ..boxes.arrays import as_indices, is_tensor, like_input
+from ..boxes.arrays import as_selection, is_tensor, like_input
 from ..config.load import ConfigSource, load_config
 from ..config.schema import Config
 from ..kernels import coding
@@ -64,7 +64,7 @@ class AnchorGrid:
 
     def anchors_at(self, rows: ArrayOrTensor) -> ArrayOrTensor:
         """Return `anchors[rows]` without building `anchors`."""
-        indices = as_indices(rows, "rows", len(rows), len(self))
+        indices = as_selection(rows, "rows", len(self))
         return like_input(self.layout.anchors_at(indices).astype(np.float32), rows)
 
     def assign(self, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> Targets:

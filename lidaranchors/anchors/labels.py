@@ -3,13 +3,15 @@
 import numpy as np
 
 from ..aliases import Array, ArrayOrTensor
-from ..boxes.arrays import as_indices, as_rows, is_tensor
+from ..boxes.arrays import as_indices, as_rows, is_tensor, to_numpy
 from ..config.schema import Config
 
 
 def as_labels(config: Config, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> tuple[Array, Array]:
     """Return float64 boxes with the columns that the config codes, and class indices."""
     extra = config.coding.extra_columns
+    if (boxes := to_numpy(boxes, "boxes")).shape == (0, 7):  # no box lacks anything
+        boxes = boxes.ravel()
     rows = as_rows(boxes, "boxes", 7 + (extra or 0), has_sizes=True)
     if extra is not None and rows.shape[1] > 7 + extra:
         rows = rows[:, : 7 + extra].copy()
@@ -21,6 +23,7 @@ def as_labels(config: Config, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> t
 
 
 def _indices_of(config: Config, given: list[object]) -> list[object]:
+    given = [name.decode() if isinstance(name, bytes) else name for name in given]
     names = [name for name in set(given) if isinstance(name, str)]
     known: dict[object, int] = dict(zip(names, config.class_indices(names), strict=True))
     for row, name in enumerate(given):

@@ -19,7 +19,7 @@ class NetworkOutput:
     def __init__(self, given: Any, name: str, layout: Layout) -> None:
         self.name, self._layout = name, layout
         maps = layout.maps
-        is_list = isinstance(given, list | tuple) and len(given) > 0 and _dimensions(given[0]) >= 3
+        is_list = lists_maps(given)
         if is_list and len(given) != len(maps):
             raise ValueError(f"{name} must list {len(maps)} maps, not {len(given)}")
         arrays = [_in_place(part, name) for part in (given if is_list else [given])]
@@ -110,8 +110,11 @@ class NetworkOutput:
         return f"{self.name}, frame {frame}" if self.is_batch else self.name
 
 
-def _dimensions(value: Any) -> int:
-    return value.ndim if hasattr(value, "ndim") else np.ndim(value)
+def lists_maps(given: Any) -> bool:
+    """Tell a list with an array for each map from one array that is written as nested lists."""
+    if not (isinstance(given, list | tuple) and given):
+        return False
+    return given[0].ndim >= 3 if hasattr(given[0], "ndim") else np.ndim(given[0]) >= 4
 
 
 def _in_place(value: Any, name: str) -> ArrayOrTensor:

@@ -70,7 +70,9 @@ def plain(values: Array, dtype: np.dtype[Any] = FLOAT64) -> Array:
     """Return a contiguous, writable array: Numba compiles again for any other kind."""
     if values.dtype == dtype and values.flags.carray:
         return values
-    with np.errstate(over="ignore"):
+    if values.itemsize <= dtype.itemsize:
+        return np.array(values, dtype, order="C")
+    with np.errstate(over="ignore"):  # what overflows is reported as not finite
         return np.array(values, dtype, order="C")
 
 
@@ -138,6 +140,16 @@ def as_indices(values: ArrayOrTensor, name: str, count: int, limit: int) -> Arra
             f"{name}, row {wrong[0]}: {vector[wrong[0]]} is not an index from 0 to {limit - 1}"
         )
     return vector.astype(np.int64)
+
+
+def as_selection(values: ArrayOrTensor, name: str, count: int) -> Array:
+    """Return the indices among `count` rows that a list of them, or a mask, picks."""
+    picks = to_numpy(values, name)
+    if picks.ndim != 1 or (picks.dtype == bool and len(picks) != count):
+        raise ValueError(f"{name} must list indices or be {count} booleans, not {picks.shape}")
+    return (
+        np.flatnonzero(picks) if picks.dtype == bool else as_indices(picks, name, len(picks), count)
+    )
 
 
 def as_limit(value: int | None, name: str) -> int:

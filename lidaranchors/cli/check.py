@@ -48,10 +48,10 @@ def check(
         note(f"Wrote {report}")
 
     shares = {name: 100 * entry.matched for name, entry in result.classes.items() if entry.objects}
-    short = [
-        name for name, share in (shares or {"any class": 0}).items() if share < (fail_under or 0)
-    ]
-    if short:
+    if fail_under and not shares:
+        note("No label is of a class of the config.")
+        raise typer.Exit(1)
+    if short := [name for name, share in shares.items() if share < (fail_under or 0)]:
         note(f"Less than {fail_under:g}% is matched of: {', '.join(short)}")
     if short or (strict and result.findings):
         raise typer.Exit(1)

@@ -22,6 +22,9 @@ def fit_image(
     image_size: Annotated[
         str | None, typer.Option(metavar="HxW", help="For YOLO labels without their images.")
     ] = None,
+    outlines: Annotated[
+        bool | None, typer.Option("--outlines/--keypoints", help="What long YOLO lines hold.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Draw the sizes and anchors.")
@@ -31,7 +34,7 @@ def fit_image(
     """Fit image anchors to 2D labels."""
     shape = height_by_width(image_size, "--image-size") if image_size else None
     fit = la.fit_image_anchors(
-        la.read_image_sizes(labels, train_size=train_size, image_size=shape),
+        la.read_image_sizes(labels, train_size=train_size, image_size=shape, outlines=outlines),
         count,
         method=method,
         seed=seed,

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import numbers
 import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -19,7 +20,7 @@ def _not_bool(value: Any) -> Any:
 
 
 NUMBER = BeforeValidator(_not_bool)
-_ONE_OR_MORE = BeforeValidator(lambda v: [v] if isinstance(v, str | int | float) else v)
+_ONE_OR_MORE = BeforeValidator(lambda v: [v] if isinstance(v, str | numbers.Real) else v)
 ANY_CASE = BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)
 
 Number = Annotated[float, Field(ge=-1e9, le=1e9), NUMBER]

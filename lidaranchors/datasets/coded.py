@@ -1,7 +1,7 @@
 """A column of text that is stored as numbers."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +17,21 @@ class Coded(NamedTuple):
     codes: Array
 
     @classmethod
-    def of(cls, column: Any) -> "Coded":
+    def of(cls, column: Any, name: str = "names") -> "Coded":
         if isinstance(column, Coded):
             return column
-        items = column.tolist() if isinstance(column, np.ndarray) or is_tensor(column) else column
+        items = column.tolist() if hasattr(column, "tolist") else column
+        if isinstance(items, str | bytes) or not isinstance(items, Collection):
+            raise ValueError(f"{name} must have one entry per box, not be {items!r:.60}")
+        if len(items) and is_tensor(next(iter(items))):
+            items = [item.tolist() for item in items]
+        if len(items) and np.ndim(next(iter(items))):
+            raise ValueError(f"{name} must have shape (N,), one entry per box")
         places = {value: k for k, value in enumerate(dict.fromkeys(items))}
         codes = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
-        return cls.joined([cls([str(value) for value in places], codes)])
+        return cls.joined(
+            [cls([v.decode() if isinstance(v, bytes) else str(v) for v in places], codes)]
+        )
 
     @classmethod
     def joined(cls, parts: "Sequence[Coded]") -> "Coded":

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..aliases import Array, ArrayOrTensor
 from ..anchors.results import Detections
-from ..boxes.arrays import as_boxes, as_indices, as_scores, to_numpy
-from ..config.schema import Config
+from ..boxes.arrays import as_boxes, as_indices, as_scores, as_selection, to_numpy
+from ..config.load import ConfigSource, load_config
 from .coded import Coded
 
 Sweep = Array | Callable[[], Array]
@@ -51,7 +51,7 @@ class Dataset(Sequence["Frame"]):
             self._boxes = self._boxes.copy()  # readers hand their arrays over; users keep theirs
         count = len(self._boxes)
         self.class_names, self.name_codes = Coded.of(names)
-        seen, frame_codes = Coded.of(frames)
+        seen, frame_codes = Coded.of(frames, "frames")
         for name, column in (("names", self.name_codes), ("frames", frame_codes)):
             if len(column) != count:
                 raise ValueError(
@@ -75,14 +75,29 @@ class Dataset(Sequence["Frame"]):
     def from_frames(cls, frames: Iterable["Frame"]) -> "Dataset":
         """Join frames, for example simulated ones."""
         frames = list(frames)
+        if strays := [type(frame).__name__ for frame in frames if not isinstance(frame, Frame)]:
+            raise ValueError(
+                f"expected a Dataset or frames, not {strays[0]} items; build one with "
+                "Dataset(boxes, names, frames) or Dataset.from_detections"
+            )
         scores = [frame.scores for frame in frames if frame.scores is not None]
+
+        def joined(kind: str, rows: Callable[[Frame], Any]) -> dict[str, Array]:
+            """Keep the further columns that all the frames have."""
+            tables = [getattr(frame.dataset, kind) for frame in frames]
+            keys = set.intersection(*map(set, tables)) if tables else ()
+            pairs = list(zip(tables, frames, strict=True))
+            return {key: np.concatenate([t[key][rows(f)] for t, f in pairs]) for key in keys}
+
         return cls(
-            np.concatenate([frame.boxes for frame in frames]) if frames else [],
+            _stacked([frame.boxes for frame in frames]),
             [name for frame in frames for name in frame.names.tolist()],
             [frame.id for frame in frames for _ in frame.names],
             np.concatenate(scores) if scores else None,
             ids=[frame.id for frame in frames],
             points={f.id: f.dataset.sweeps[f.id] for f in frames if f.has_points},
+            box_data=joined("box_data", lambda frame: frame.rows),
+            frame_data=joined("frame_data", lambda frame: [frame.dataset.place_of(frame.id)]),
         )
 
     @classmethod
@@ -90,6 +105,8 @@ class Dataset(Sequence["Frame"]):
         cls, found: Mapping[str, Detections], class_names: Sequence[str]
     ) -> "Dataset":
         """Join what `detect` gave for each frame id, to evaluate or to write it."""
+        if not all(isinstance(each, Detections) for each in found.values()):
+            raise ValueError("found must map each id to one frame's Detections, and not to a list")
         if not found:
             return cls([], [], [], [])
         boxes, scores, classes = (
@@ -118,12 +135,15 @@ class Dataset(Sequence["Frame"]):
         totals = np.bincount(self.name_codes, minlength=len(self.class_names)).tolist()
         return {name: total for name, total in zip(self.class_names, totals, strict=True) if total}
 
-    def classes_in(self, config: Config) -> Array:
+    def classes_in(self, config: ConfigSource) -> Array:
         """Return each box's index among a config's classes, or -1 if it is not among them."""
-        return np.array(config.class_indices(self.class_names), np.int64)[self.name_codes]
+        return np.array(load_config(config).class_indices(self.class_names), np.int64)[
+            self.name_codes
+        ]
 
-    def counts_outside(self, config: Config) -> dict[str, int]:
+    def counts_outside(self, config: ConfigSource) -> dict[str, int]:
         """Return how many boxes bear each name that the config does not know."""
+        config = load_config(config)
         return {
             name: n for name, n in self.counts().items() if config.class_indices([name]) == [-1]
         }
@@ -139,8 +159,8 @@ class Dataset(Sequence["Frame"]):
         return self._places[frame_id]
 
     def select(self, places: Any) -> "Dataset":
-        """Return the frames at the given positions."""
-        places = np.asarray(places, np.int64)
+        """Return the frames at the given positions, or those that a mask flags."""
+        places = as_selection(places, "places", len(self))
         sizes = np.diff(self.starts)[places]
         part = copy.copy(self)
         vars(part).pop("_places", None)
@@ -168,8 +188,11 @@ class Dataset(Sequence["Frame"]):
 
     def filter(self, keep: Array) -> "Dataset":
         """Return all frames, with only the boxes for which `keep` is true."""
+        keep = to_numpy(keep, "keep")
+        if keep.shape != self.name_codes.shape or (keep.dtype != bool and len(keep)):
+            raise ValueError(f"keep must be {len(self.name_codes)} booleans, one per box")
         part = copy.copy(self)
-        part.starts = np.r_[0, np.cumsum(keep)][self.starts]
+        part.starts = np.r_[0, np.cumsum(keep, dtype=np.int64)][self.starts]
         part._take_boxes(np.flatnonzero(keep))
         return part
 
@@ -239,8 +262,16 @@ class Frame:
         return f"<Frame {self.id!r}: {len(self.names)} boxes>"
 
 
-def as_dataset(frames: Iterable[Frame]) -> Dataset:
-    """Return a dataset as it is, and a list of frames as one."""
+def _stacked(boxes: list[Array]) -> Array:
+    filled = [part for part in boxes if len(part)]
+    if len(widths := sorted({part.shape[1] for part in filled})) > 1:
+        raise ValueError(f"the frames' boxes must have one number of columns, not {widths}")
+    return np.concatenate(filled or [np.empty((0, 7))])
+
+
+def as_dataset(frames: Frame | Iterable[Frame]) -> Dataset:
+    """Return a dataset as it is, and a frame or a list of frames as one."""
+    frames = [frames] if isinstance(frames, Frame) else frames
     if isinstance(frames, str | os.PathLike):
         raise ValueError(f"expected a dataset, not a path; use read_dataset({str(frames)!r})")
     return frames if isinstance(frames, Dataset) else Dataset.from_frames(frames)

@@ -9,6 +9,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+SLASH = "%2F"  # stands for the / of a frame's id in its file's name
+
 
 def subfolder(parent: Path, *names: str) -> Path | None:
     """Return the first of the named folders that exists, whatever its case."""
@@ -20,7 +22,13 @@ def subfolder(parent: Path, *names: str) -> Path | None:
 
 def is_stray(stem: str) -> bool:
     """Tell a hidden file, an editor's lock or a note from a frame."""
-    return stem[:1] in ".~" or stem.lower() in ("readme", "notes", "classes", "_classes", "license")
+    return stem[:1] in ".~" or stem.lower().partition(".")[0] in (
+        "readme",
+        "notes",
+        "classes",
+        "_classes",
+        "license",
+    )
 
 
 def files_by_id(folder: Path | None, suffixes: Collection[str]) -> dict[str, str]:
@@ -31,7 +39,7 @@ def files_by_id(folder: Path | None, suffixes: Collection[str]) -> dict[str, str
     for entry in os.scandir(folder):
         stem, dot, suffix = entry.name.rpartition(".")
         if dot + suffix.lower() in suffixes and not is_stray(stem) and entry.is_file():
-            found[stem] = entry.path
+            found[stem.replace(SLASH, "/")] = entry.path
     return dict(sorted(found.items()))
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -18,19 +19,25 @@ _ORIENTATION_TAG, _QUARTER_TURNS = 274, (5, 6, 7, 8)
 
 
 def read_image_sizes(
-    path: Pathish, *, train_size: int = 640, image_size: tuple[int, int] | None = None
+    path: Pathish,
+    *,
+    train_size: int = 640,
+    image_size: tuple[int, int] | None = None,
+    outlines: bool | None = None,
 ) -> Array:
     """Return (N, 2) widths and heights in pixels, with each image's longer side at `train_size`.
 
     `path` holds YOLO `.txt` or VOC `.xml` files, at any depth, or has `labels/` or `Annotations/`.
     YOLO's sizes are fractions, so each image is looked for under `images/` or beside its labels;
-    if all have one shape, `image_size` as (height, width) will do instead.
+    if all have one shape, `image_size` as (height, width) will do instead. Longer YOLO lines are
+    `outlines`, or else a box and keypoints; say which where the numbers could be either.
     """
     root = Path(path)
     root.stat()
     if train_size <= 0 or min(image_size or (1,)) <= 0:
         raise ValueError("train_size and image_size must be positive")
-    sizes: list[tuple[float, float]] = []
+    sizes: list[Any] = []
+    lines: list[tuple[list[float], Array]] = []
     for folder, _, _ in sorted(os.walk(subfolder(root, "labels", "annotations") or root)):
         here = Path(folder).absolute()
         for file in with_progress(files_by_id(here, [".xml"]).values(), "Reading labels"):
@@ -38,31 +45,48 @@ def read_image_sizes(
         beside = Path(*("images" if part == "labels" else part for part in here.parts))
         images = files_by_id(here, _IMAGES) | files_by_id(beside, _IMAGES)
         for name, file in with_progress(files_by_id(here, [".txt"]).items(), "Reading labels"):
-            if shares := list(_yolo(file)):
+            if rows := list(_yolo(file)):
                 height, width = image_size or _shape_of(images.get(name), file)
-                longer = max(height, width)
-                sizes += [(w * width / longer, h * height / longer) for w, h in shares]
+                lines += [(row, np.array([width, height]) / max(height, width)) for row in rows]
+    if lines:
+        are_outlines = (
+            _are_outlines([row for row, _ in lines], root) if outlines is None else outlines
+        )
+        for row, scale in lines:
+            is_outline = are_outlines and len(row) > 4 and len(row) % 2 == 0
+            sizes.append(
+                scale * (np.ptp(np.reshape(row, (-1, 2)), axis=0) if is_outline else row[2:4])
+            )
     if not sizes:
         raise ValueError(f"{root}: holds no YOLO or Pascal VOC labels")
     return train_size * np.array(sizes)
 
 
-def _yolo(file: str) -> Iterator[tuple[float, float]]:
+def _yolo(file: str) -> Iterator[list[float]]:
     for line, fields in enumerate(split_lines(read_text(file), 5), 1):
         if fields:
             with reading(f"{file}, line {line}"):
                 values = [float(field.replace(",", ".")) for field in fields[1:]]
-                if (
-                    len(values) < 4
-                    or not all(-0.5 <= value <= 1.5 for value in values)
-                    or len(values) % 2
-                ):
+                if len(values) < 4 or not all(-0.5 <= value <= 2 for value in values):
                     raise ValueError("expected a class, then x, y, width and height from 0 to 1")
-                is_outline = len(values) > 4
-                w, h = np.ptp(np.reshape(values, (-1, 2)), axis=0) if is_outline else values[2:]
-                if min(w, h) < 0:
+                if len(values) == 4 and min(values[2:]) < 0:
                     raise ValueError("a size is negative")
-            yield w, h
+            yield values
+
+
+def _are_outlines(rows: list[list[float]], root: Path) -> bool:
+    """Tell outlines from keypoints, which come in one number a line and lie around their box."""
+    if len({len(row) for row in rows}) > 1:
+        return True
+    table = np.array(rows)
+    rest = table[:, 4:]
+    if rest.shape[1] % 2 or (rest.shape[1] % 3 == 0 and np.isin(rest[:, 2::3], (0, 1, 2)).all()):
+        return False  # plain boxes, perhaps with a score, or keypoints with their visibility
+    points = rest.reshape(len(table), -1, 2)
+    is_near = (np.abs(points - table[:, None, :2]) <= 0.6 * table[:, None, 2:4]) | (points == 0)
+    if is_near.mean() > 0.95:
+        raise ValueError(f"{root}: the labels could be outlines or keypoints; give `outlines`")
+    return True
 
 
 def _shape_of(image: str | None, labels: str) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Recognises a dataset's layout and opens it."""
 
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Protocol
 
@@ -48,7 +49,7 @@ FORMATS: dict[str, DatasetFormat] = {
 
 def read_dataset(
     path: Pathish,
-    split: Pathish | None = None,
+    split: Pathish | Sequence[str] | None = None,
     format: str | DatasetFormat | None = None,
     *,
     calibration: Dataset | Pathish | None = None,
@@ -56,7 +57,7 @@ def read_dataset(
     """Return a dataset's frames, with boxes in the LiDAR frame and points loaded on demand.
 
     The layout is recognised; `format` is a name in `FORMATS`, or a reader of your own. `split` is
-    the name of a list in `ImageSets`, or the path of one: a frame id a line, or a sequence's name.
+    a list of frame ids or sequence names, a file with one a line, or its name in `ImageSets`.
     Bare KITTI results and nuScenes submissions need the labels, or their path, as `calibration`.
     A file that cannot be read raises `ValueError` with its path, the line and the cause.
     """
@@ -67,7 +68,12 @@ def read_dataset(
     reader = choose(FORMATS, format.lower(), "format") if isinstance(format, str) else format
     ids = None if split is None else _read_split(path, split)
     dataset = reader.read(path, ids)
-    if len(dataset) == 0 and dataset.scores is None and path.is_dir() and ids is None:
+    if (
+        len(dataset) == 0
+        and dataset.scores is None
+        and ids is None
+        and reader not in (table, infos)
+    ):
         raise ValueError(f"{path}: holds no label files of that format")
     if ids is not None:
         dataset = _narrow(dataset, ids, path)
@@ -101,7 +107,9 @@ def _recognise(path: Path) -> DatasetFormat:
     raise ValueError(f"{path}: not a layout of labels that is known. These are:{layouts}")
 
 
-def _read_split(path: Path, split: Pathish) -> list[str]:
+def _read_split(path: Path, split: Pathish | Sequence[str]) -> list[str]:
+    if not isinstance(split, str | PathLike):
+        return list(dict.fromkeys(map(str, split)))
     lists: dict[str, str] = {}
     for folder in (path, *path.absolute().parents[:2]):
         lists = lists or files_by_id(subfolder(folder, "imagesets"), [".txt"])

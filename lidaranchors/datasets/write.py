@@ -2,13 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..aliases import Pathish
 from ..files import writing
-from .dataset import Dataset
-from .folders import is_stray
+from .dataset import Dataset, as_dataset
+from .folders import SLASH, is_stray
 from .formats import kitti, openpcdet, table
 
 
@@ -30,7 +30,7 @@ def write_dataset(
     KITTI's files are in the camera's frame, so they need the labels, or their folder, as
     `calibration`, unless the dataset was read with its own.
     """
-    path = Path(path)
+    path, dataset = Path(path), as_dataset(dataset)
     if format == "table":
         with writing(path) as scratch:
             table.write(dataset, scratch)
@@ -38,23 +38,30 @@ def write_dataset(
         _write_folder(dataset, path, "labels", openpcdet.lines(dataset))
     elif format == "kitti":
         source = Path(calibration) if isinstance(calibration, str | os.PathLike) else calibration
-        _write_folder(dataset, path, ".", kitti.lines(dataset, source))
+        _write_folder(
+            dataset, path, ".", kitti.lines(dataset, source), kitti.dont_care_lines(dataset)
+        )
     else:
         raise ValueError(f"format must be one of table, openpcdet, kitti, not {format!r}")
 
 
-def _write_folder(dataset: Dataset, path: Path, inner: str, lines: Iterator[str]) -> None:
+def _write_folder(
+    dataset: Dataset, path: Path, inner: str, lines: Iterator[str], endings: Iterable[str] = ()
+) -> None:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise ValueError(f"{path}: is there already; give a new or empty folder")
-    stems = [frame_id.replace("/", "_").replace("\\", "_") for frame_id in dataset.ids]
-    if any(map(is_stray, stems)) or len({stem.casefold() for stem in stems}) < len(stems):
+    stems = [frame_id.replace("/", SLASH) for frame_id in dataset.ids]
+    if any(is_stray(stem) or "\\" in stem for stem in stems) or len(
+        {stem.casefold() for stem in stems}
+    ) < len(stems):
         raise ValueError("these frame ids do not make distinct, plain file names; write a table")
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
         root = Path(scratch, "new")
         (root / inner).mkdir(parents=True)
+        last_lines = iter(endings)
         for stem, start, stop in zip(stems, dataset.starts, dataset.starts[1:], strict=False):
-            text = "".join(next(lines) for _ in range(start, stop))
+            text = "".join(next(lines) for _ in range(start, stop)) + next(last_lines, "")
             (root / inner / f"{stem}.txt").write_text(text, encoding="utf-8")
         if path.exists():
             path.rmdir()

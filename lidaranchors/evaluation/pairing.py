@@ -49,12 +49,14 @@ class Pairs(NamedTuple):
 class Pairing:
     def __init__(self, labels: Dataset, detections: Dataset) -> None:
         self.notes: list[str] = []
+        if len(labels.name_codes) == 0:
+            raise ValueError("there are no labels to evaluate against")
         known = set(labels.ids)
         unknown = [name for name in detections.ids if name not in known]
         if unknown and len(unknown) == len(detections):
             raise ValueError(
                 f"the detections' frames (such as {unknown[0]!r}) are not among the labels' "
-                f"(such as {next(iter(labels.ids), None)!r})"
+                f"(such as {labels.ids[0]!r})"
             )
         self.labels, self.detections = Side(labels), Side(detections.on_frames(labels.ids))
         if strays := len(detections.name_codes) - len(self.detections.counts):

@@ -91,8 +91,9 @@ class AnchorHead(nn.Module):
         summed over the batch and divided by its positives, counting at least one a frame.
         """
         frames = len(output.class_logits[0])
-        if len(targets) != frames or any(t.anchor_count != len(self.grid) for t in targets):
-            raise ValueError(f"targets must be those of {frames} frames, from this head's grid")
+        counts = [t.anchor_count for t in targets] if isinstance(targets, Sequence) else []
+        if not counts or counts != [len(self.grid)] * frames:
+            raise ValueError(f"targets must list those of {frames} frames, from this head's grid")
         directions: Sequence[Tensor | None] = output.direction_logits or [None] * len(
             self.grid.maps
         )

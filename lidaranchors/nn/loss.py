@@ -100,7 +100,8 @@ def map_losses(
     }
 
     predicted = at_positives(deltas)
-    wanted = tensor(_joined(targets, "deltas")[positive.chosen, : code.code_size]).to(dtype)
+    coded = [to_numpy(frame.deltas, "deltas")[:, : code.code_size] for frame in targets]
+    wanted = tensor(np.concatenate(coded)[positive.chosen]).to(dtype)
     errors = predicted - wanted
     if code.yaw == "residual" and code.direction_bins and code.direction_bins % 2 == 0:
         # The sine cannot see a half turn; the direction bin supplies that.

@@ -8,10 +8,11 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 
 from ..aliases import Array, ArrayOrTensor
-from ..anchors.grid import AnchorGrid
+from ..anchors.grid import AnchorGrid, as_grid
 from ..anchors.results import Detections
 from ..boxes.arrays import as_boxes, as_rows, choose, to_numpy
 from ..boxes.points import points_in_boxes
+from ..config.load import ConfigSource
 from ..datasets.dataset import Frame
 from ..evaluation.result import FrameMatches
 from .scene import TEXT, Layer, Scene
@@ -38,7 +39,7 @@ _MOST_GRID_ANCHORS = 2500
 
 def build_scene(
     frame: Frame | ArrayOrTensor,
-    grid: AnchorGrid | None = None,
+    grid: AnchorGrid | ConfigSource | None = None,
     detections: Detections | Frame | None = None,
     *,
     matches: FrameMatches | None = None,
@@ -50,6 +51,7 @@ def build_scene(
     `matches`, from `Evaluation.frame`, colours what is matched, missed and false.
     `colour_by` is "height" or "intensity".
     """
+    grid = None if grid is None else as_grid(grid)
     labels = frame if isinstance(frame, Frame) else None
     points = frame if labels is None else labels.points() if labels.has_points else []
     points = as_rows(points, "points", 3)

@@ -120,6 +120,7 @@ def test_velocity_rides_along_unless_the_config_fixes_the_columns():
     assert (la.AnchorGrid(small_config()).assign(box, [0]).deltas[:, 7:] == [5, 6]).all()
     fixed = la.AnchorGrid(small_config(coding={"extra_columns": 1}))
     assert fixed.assign(box, [0]).deltas.shape[1] == 8
+    assert fixed.assign(np.zeros((0, 7)), []).deltas.shape == (0, 8)
     with pytest.raises(ValueError, match=r"boxes must have shape \(N, 8\)"):
         fixed.assign([box[0][:7]], [0])
 

@@ -76,7 +76,7 @@ def test_every_layout_gives_the_same(rng, row_order, stride):
     per_level = [[part[:, place.rows] for place in grid.maps] for part in rows]
     forms = [rows, maps, channels_last, per_level, [maps[0], rows[1].astype(float), maps[2]]]
     if stride == 2:
-        forms.append([part[0] for part in maps])
+        forms += [[part[0] for part in maps], [part[0].tolist() for part in maps]]
     for form in forms:
         for frame, found in enumerate(grid.detect(*form)):
             alone = grid.detect(*(part[frame] for part in rows))

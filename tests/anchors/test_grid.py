@@ -27,6 +27,8 @@ def test_anchors_equal_plain_loops():
 @pytest.mark.parametrize("row_order", ["by_cell", "by_anchor"])
 @pytest.mark.parametrize("heads", [None, [["Person"], ["Car"]]])
 def test_an_anchor_follows_from_its_row(row_order, heads):
+    plain = la.AnchorGrid(small_config(stride=np.int64(2)))
+    assert np.array_equal(plain.anchors_at(mask := plain.anchors[:, 0] > 7), plain.anchors[mask])
     grid = la.AnchorGrid(small_config(stride=[2, 4], row_order=row_order, heads=heads))
     assert np.array_equal(grid.anchors_at(np.arange(len(grid))), grid.anchors)
 

@@ -2,6 +2,10 @@
 
 import json
 
+import numpy as np
+
+import lidaranchors as la
+
 CALIBRATION = """\
 P2: 700 0 600 0 0 700 170 0 0 0 1 0
 R0_rect: 1 0 0 0 1 0 0 0 1
@@ -62,3 +66,9 @@ def nuscenes_tables(annotations, samples, ego_rotation=(1, 0, 0, 0)):
         f"v1.0/{name}.json": json.dumps([{"token": token, **rest} for token, rest in table.items()])
         for name, table in tables.items()
     }
+
+
+def boxes_alone(dataset):
+    """A copy without what only its format knows, as a detector's output would be."""
+    names, frames = np.array(dataset.class_names)[dataset.name_codes], np.array(dataset.ids)
+    return la.Dataset(dataset.boxes, names, frames[dataset.frame_codes], dataset.scores, ids=frames)

@@ -125,6 +125,17 @@ def test_dataset_from_arrays():
     assert [frame.boxes[:, 0].tolist() for frame in dataset] == [[7], [], [0, 14]]
     assert dataset[::-2]["5"].scores.tolist() == [0.1, 0.3] and dataset[-1].id == "5"
     assert pickle.loads(pickle.dumps(dataset))[0].names.tolist() == ["2"]
+    assert dataset.select(np.diff(dataset.starts) > 0).ids == ["3", "5"]
+    assert la.Dataset(boxes[:1], np.array([b"Car"]), [0]).counts_outside("kitti") == {}
+    for mistake in (
+        lambda: dataset.filter([0, 1, 2]),
+        lambda: la.Dataset(boxes, "Car", [0, 0, 0]),
+        lambda: la.Dataset(boxes, [["Car"]] * 3, [0, 0, 0]),
+        lambda: la.Dataset(boxes, ["Car"] * 3, 0),
+        lambda: la.fit_anchors(boxes),
+    ):
+        with pytest.raises(ValueError, match="per box|build one"):
+            mistake()
     dataset[0].boxes[:] = 0
     assert dataset[0].boxes.any()
     with pytest.raises(ValueError, match="names must have 3 entries"):

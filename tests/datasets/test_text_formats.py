@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lidaranchors as la
-from tests.datasets.samples import BOX, CUSTOM, KITTI, TABLE, write
+from tests.datasets.samples import BOX, CUSTOM, KITTI, TABLE, boxes_alone, write
 from tests.twins import angle_gap, random_boxes
 
 
@@ -23,6 +23,7 @@ HABITS = {
     "semicolons, decimal commas": separated(";", ","),
     "spaces, decimal commas": separated(" ", ","),
     "tabs, decimal commas": separated("\t", ","),
+    "comments": lambda text: text.replace("\n", "\n#a,Car,1,1,1,1,1,1,1\n# why\n", 1),
     "a note above": lambda text: "# Exported on Monday\n" + text,
 }
 
@@ -61,6 +62,8 @@ def test_other_titles(tmp_path):
         (KITTI, "Tr_velo", "Tr_imu", "a.txt: the calibration has no Tr_velo_to_cam"),
         (CUSTOM, "4.5", "nan", "a.txt, line 1: a number is missing or not finite"),
         (CUSTOM, " Vélo~cargo", "", "a.txt, line 2: expected x y z"),
+        (CUSTOM, " Car", " Car 1", "a.txt, line 1: Car 1: write a score as 1.0"),
+        (CUSTOM, " Car", " 1 0", "a.txt, line 1: 1 0: which is the class"),
         (CUSTOM, " Car", " 1.5 2.5 Car", "a.txt, line 1: expected x y z"),
         (TABLE, "cargo,20.75", "cargo,twenty", "t.csv, line 3: x is 'twenty'"),
         (TABLE, "cargo,20.75", "cargo,", "t.csv, line 3: a number is missing"),
@@ -86,6 +89,25 @@ def test_missing_calibration_and_unknown_layout(tmp_path):
     (tmp_path / "training/calib").rename(tmp_path / "elsewhere")
     with pytest.raises(ValueError, match="the calibration is missing"):
         la.read_dataset(tmp_path)
+
+
+def test_numeric_classes_comments_and_quotes(tmp_path):
+    for order in ([0.9, 2], [2, 0.9]):
+        np.savetxt(tmp_path / "a.txt", [BOX + order])
+        (frame,) = la.read_dataset(tmp_path)
+        assert (frame.names.tolist(), frame.scores.tolist()) == (["2"], [0.9])
+    for files, new in [(CUSTOM, "Car # parked"), (TABLE, ' "Car"')]:
+        path = write(tmp_path, files, lambda text, new=new: text.replace("Car", new))
+        assert la.read_dataset(path).class_names[0] == "Car"
+
+
+def test_writing_keeps_dont_care_rows_and_slashes(tmp_path):
+    labels = la.read_dataset(write(tmp_path / "in", KITTI))
+    la.write_dataset(list(labels), tmp_path / "out", "kitti")
+    back = la.read_dataset(tmp_path / "out", calibration=labels)
+    assert back.frame_data["dont_care"][0].tolist() == [[5, 6, 7, 8]]
+    la.write_dataset(la.Dataset([BOX], ["Car"], ["log/1"]), tmp_path / "logs", "openpcdet")
+    assert la.read_dataset(tmp_path / "logs", ["log/1"]).ids == ["log/1"]
 
 
 def test_splits(tmp_path):
@@ -133,7 +155,7 @@ def test_writing_then_reading(tmp_path, rng, target, scored):
 
 def test_written_image_boxes_match_kittis_own(kitti, tmp_path):
     part = kitti[:60]
-    la.write_dataset(la.Dataset.from_frames(part), tmp_path, "kitti", calibration=kitti)
+    la.write_dataset(boxes_alone(part), tmp_path, "kitti", calibration=kitti)
     ours, theirs = (
         d.box_data["kitti"] for d in (la.read_dataset(tmp_path, calibration=kitti), part)
     )

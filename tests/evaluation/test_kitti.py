@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lidaranchors as la
-from tests.datasets.samples import CALIBRATION, write
+from tests.datasets.samples import CALIBRATION, boxes_alone, write
 
 OFFICIAL = {
     "2d": ("detection_AP", [90.7167, 89.9154, 89.3424], [96.7404, 93.4412, 90.8501]),
@@ -35,7 +35,7 @@ def test_official_numbers_and_curves(run, shared):
 
 def test_lidar_frame_detections_are_projected(kitti):
     labels = kitti[:400]
-    metrics = la.evaluate(labels, la.Dataset.from_frames(labels), "kitti").metrics["Car"]
+    metrics = la.evaluate(labels, boxes_alone(labels), "kitti").metrics["Car"]
     assert min(metrics["3d"]["R40"]) > 97 and min(metrics["2d"]["R40"]) > 90
 
 

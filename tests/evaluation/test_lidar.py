@@ -93,8 +93,8 @@ def test_a_region_never_splits_a_pair():
 
 
 def test_nothing_is_silently_zero():
-    labels = la.Dataset([car(5)] * 3, ["Car", "Van", "Car"], "abc")
-    found = la.Dataset([car(5)] * 3, ["Car", "Auto", "Car"], "aaz", [1, 1, 1])
+    labels = la.Dataset([car(5)] * 3, ["Car", "Van", "Car"], list("abc"))
+    found = la.Dataset([car(5)] * 3, ["Car", "Auto", "Car"], list("aaz"), [1, 1, 1])
     result = la.evaluate(labels, found)
     said = " ".join(result.notes)
     assert all(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lidaranchors as la
-from tests.datasets.samples import nuscenes_tables, write
+from tests.datasets.samples import boxes_alone, nuscenes_tables, write
 
 CATEGORIES = {
     "car": "vehicle.car",
@@ -151,10 +151,15 @@ def test_equals_the_devkit(run, tmp_path, rng, source):
         assert {key: figures[key] for key in errors} == pytest.approx(errors, abs=1e-9)
 
     labels = la.read_dataset(tmp_path)
-    in_lidar_frame = la.Dataset.from_frames(
-        la.read_dataset(tmp_path / "found.json", calibration=labels)
-    )
+    in_lidar_frame = boxes_alone(la.read_dataset(tmp_path / "found.json", calibration=labels))
     assert la.evaluate(labels, in_lidar_frame, "nuscenes").metrics["mean_ap"] == pytest.approx(
         ours["mean_ap"], abs=0.01
     )
     assert "NDS" in run("eval", tmp_path, tmp_path / "found.json", "--protocol", "nuscenes")[1]
+
+
+def test_info_pickles_leave_out_empty_boxes(shared):
+    labels = la.read_dataset(shared / "data/infos/mmdet3d_nuscenes.pkl")
+    seen = labels.filter(labels.box_data["point_count"] > 0)
+    figures = la.evaluate(labels[0], boxes_alone(seen), "nuscenes").metrics["classes"]
+    assert len(seen.boxes) < 69 and figures["pedestrian"]["ap"] == pytest.approx(1)

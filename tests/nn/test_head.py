@@ -106,6 +106,8 @@ def test_autocast_and_mistakes(rng):
     assert loss.dtype == torch.float32 and all(p.grad.isfinite().all() for p in head.parameters())
     with pytest.raises(ValueError, match=r"\(32, 24\).*\(24, 32\)"):
         head(torch.randn(1, 4, 32, 24))
+    mixed = [head.grid.assign([[0, 0, 0, 4, 2, 1, 0, 5, 5]], [0]), head.grid.assign([], [])]
+    assert head.loss(head(torch.randn(2, 4, 24, 32)), mixed)["total"].isfinite()
     with pytest.raises(ValueError, match="of 2 frames"):
         head.loss(head(torch.randn(2, 4, 24, 32)), targets)
 

@@ -43,6 +43,17 @@ def test_readers_letterbox(tmp_path):
     np.testing.assert_allclose(la.read_image_sizes(voc), [[128, 160]])
 
 
+def test_keypoints_are_not_outlines(tmp_path):
+    def read(line, **options):
+        folder = write(tmp_path, {"train/labels/a.txt": line, "README.dataset.txt": "About"})
+        return la.read_image_sizes(folder, image_size=(640, 640), **options).tolist()
+
+    assert read("0 .5 .5 .2 .4 .5 .5 1 .52 .48 2") == [[128, 256]]
+    with pytest.raises(ValueError, match="could be outlines or keypoints"):
+        read("0 .5 .5 .2 .4 .5 .35 .5 .65")
+    assert read("0 .5 .5 .2 .4 .5 .35 .5 .65", outlines=False) == [[128, 256]]
+
+
 @pytest.mark.parametrize(
     ("files", "message"),
     [

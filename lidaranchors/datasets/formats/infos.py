@@ -42,7 +42,9 @@ class _Info(NamedTuple):
     boxes: Array
     scores: Array | None
     sweep_files: list[str]  # where its sweep may be, below one of _SWEEP_FOLDERS
-    columns: int | None = None
+    columns: int | None
+    point_counts: Any  # -1 where unknown
+    ego: Any  # the vehicle's origin in the LiDAR frame
 
 
 def recognises(path: Path) -> bool:
@@ -72,6 +74,8 @@ def read(path: Path, ids: Sequence[str] | None) -> Dataset:
             Coded([info.id for info in infos], frames),
             np.concatenate(scores) if scores else None,
             points={info.id: sweep for info in infos if (sweep := _sweep(info, folders))},
+            box_data={"point_count": np.array([n for i in infos for n in i.point_counts], int)},
+            frame_data={"ego": np.array([info.ego for info in infos], float).reshape(-1, 3)},
         )
 
 
@@ -105,7 +109,11 @@ def _openpcdet(record: dict[str, Any]) -> _Info:
         files = [str(record["lidar_path"])]
     # Label files have a `score` too, of -1.
     scores = np.array(labels["score"], float) if key == "boxes_lidar" else None
-    return _Info(frame_id, names, boxes, scores, files, cloud.get("num_features", 5))
+    counts = np.broadcast_to(
+        np.add(labels.get("num_lidar_pts", -1), labels.get("num_radar_pts", 0)), len(names)
+    )
+    ego = np.array(record.get("ref_from_car", np.eye(4)), float)[:3, 3]
+    return _Info(frame_id, names, boxes, scores, files, cloud.get("num_features", 5), counts, ego)
 
 
 def _mmdet3d(content: dict[str, Any]) -> Iterator[_Info]:
@@ -146,6 +154,7 @@ def _mmdet3d(content: dict[str, Any]) -> Iterator[_Info]:
         cloud = record["lidar_points"]
         names = [classes.get(o["bbox_label_3d"], "other") for o in objects]
         frame_id = record.get("token") or Path(cloud["lidar_path"]).stem
-        yield _Info(
-            str(frame_id), names, boxes, None, [cloud["lidar_path"]], cloud.get("num_pts_feats")
-        )
+        counts = [o.get("num_lidar_pts", -1) + o.get("num_radar_pts", 0) for o in objects]
+        ego = np.linalg.inv(np.array(cloud.get("lidar2ego", np.eye(4)), float))[:3, 3]
+        files, columns = [cloud["lidar_path"]], cloud.get("num_pts_feats")
+        yield _Info(str(frame_id), names, boxes, None, files, columns, counts, ego)

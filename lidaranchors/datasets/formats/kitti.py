@@ -85,6 +85,13 @@ def lines(dataset: Dataset, source: Dataset | Path | None) -> Iterator[str]:
         yield f"{name} {truncation} {float(occlusion):.0f} {rest}{score}\n"
 
 
+def dont_care_lines(dataset: Dataset) -> Iterator[str]:
+    """Yield each frame's DontCare rows, if the dataset is KITTI's labels."""
+    template = "DontCare -1 -1 -10 {} {} {} {} -1 -1 -1 -1000 -1000 -1000 -10\n"
+    for regions in dataset.frame_data.get("dont_care", ()) if dataset.scores is None else ():
+        yield "".join(template.format(*corners) for corners in regions.tolist())
+
+
 def with_calibration(results: Dataset, source: Dataset | Path) -> Dataset:
     """Place KITTI rows in the LiDAR frame, by a calib folder or by a dataset that had one."""
     matrices = _calibrations(results.ids, source)

@@ -87,8 +87,10 @@ def _read_parquet(path: Path) -> tuple[Any, dict[str, Any], Callable[[int], str]
 
 def _coded(column: Any, is_text: bool) -> Coded:
     encoded = column.dictionary_encode().combine_chunks()
-    values = [value.strip() for value in encoded.dictionary.cast("string").to_pylist()]
-    if is_text:
+    raw = encoded.dictionary.cast("string").to_pylist()
+    values = [value.strip() for value in raw]
+    if is_text:  # after a comma and a space, the CSV reader leaves quotes on
+        values = [v.strip('"') if r[:2] == ' "' else v for r, v in zip(raw, values, strict=True)]
         values = [v[1:] if v[:1] == "'" and _FORMULA.match(v) else v for v in values]
     codes = encoded.indices.fill_null(len(values)).to_numpy()
     return Coded.joined([Coded(values + [""] * bool(encoded.null_count), codes)])

@@ -2,6 +2,8 @@
 
 import csv
 import itertools
+import mmap
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ import pyarrow.csv
 from ...files import read_text
 from .table_header import Header, find_header, match_header
 
+_COMMENT = re.compile(r"(?m)^#[^\r\n]*")
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 _NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
 
@@ -24,7 +27,8 @@ def read_columns(path: Path) -> tuple[Header, dict[str, Any], Callable[[int], st
 
     def records() -> Any:
         with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
-            reader = csv.reader(itertools.islice(file, header_line, None), delimiter=delimiter)
+            lines = (_COMMENT.sub("", line) for line in itertools.islice(file, header_line, None))
+            reader = csv.reader(lines, delimiter=delimiter)
             yield from ((header_line + reader.line_num, fields) for fields in reader)
 
     def where(row: int) -> str:
@@ -40,7 +44,7 @@ def read_columns(path: Path) -> tuple[Header, dict[str, Any], Callable[[int], st
             k: _TEXT if name in ("frame", "name") else number_type for k, name in wanted.items()
         }
         table = pyarrow.csv.read_csv(
-            path,
+            _without_comments(path),
             pyarrow.csv.ReadOptions(
                 skip_rows=header_line, column_names=list(map(str, range(len(titles))))
             ),
@@ -67,6 +71,15 @@ def read_columns(path: Path) -> tuple[Header, dict[str, Any], Callable[[int], st
         raise ValueError(f"{path}: {error}") from None
     numbers = {name: column for name, column in columns.items() if name not in ("frame", "name")}
     return header, columns | _to_numbers(numbers, where), where
+
+
+def _without_comments(path: Path) -> Any:
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if content.find(b"#") < 0:
+            return path
+    # The first line stays, as a header may be written behind a #.
+    first, newline, rest = read_text(path).partition("\n")
+    return pa.BufferReader((first + newline + _COMMENT.sub("", rest)).encode())
 
 
 def _to_numbers(columns: dict[str, Any], where: Callable[[int], str]) -> dict[str, Any]:

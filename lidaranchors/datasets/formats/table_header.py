@@ -18,7 +18,7 @@ _SPELLINGS = {
     "width": "w dy size_y",
     "height": "h dz size_z",
     "yaw": "heading heading_angle rotation rotation_z rot_z rz theta",
-    "score": "confidence conf",
+    "score": "scores confidence conf detection_score",
     "vx": "velocity_x",
     "vy": "velocity_y",
 }
@@ -65,6 +65,8 @@ def match_header(titles: Sequence[str], place: str) -> Header:
         if len(places) > 1:
             both = " and ".join(repr(titles[k]) for k in places)
             raise ValueError(f"{place}: {both} could each be the {ours}; name just one {ours!r}")
+    if "vy" in found and "vx" not in found:
+        raise ValueError(f"{place}: there is a column for vy, but none for vx")
     yaw_title = titles[found["yaw"][0]]
     in_degrees = "°" in yaw_title or _plain(yaw_title).endswith(("_deg", "_degrees"))
     return Header({ours: places[0] for ours, places in found.items()}, in_degrees)

@@ -45,6 +45,7 @@ def split_lines(text: str, least: int) -> list[list[str]]:
 def _split_delimited(line: str, least: int) -> list[str]:
     if line.startswith("#") or not line.strip(',;" \t'):
         return []
+    line = re.sub(r'\s+#\s[^"]*$', "", line)  # a comment after the fields
     if "\t" in line and line.count("\t") < least - 1:  # tabs among spaces
         line = line.replace("\t", " ")
     best: list[str] = []
@@ -90,8 +91,11 @@ def read_text_boxes(
         for line, fields in enumerate(split_lines(read_text(path), count + 1), 1):
             if not fields:
                 continue
-            name, numbers = parse(fields)
             places.append((frame, line))
+            try:
+                name, numbers = parse(fields)
+            except ValueError as error:
+                raise ValueError(f"{where(-1)}: {error}") from None
             if len(numbers) != width or not name:
                 if len(numbers) not in (count, count + 1) or not name:
                     found = " ".join(fields)
