@@ -55,7 +55,7 @@ def with_progress(items: Collection[T], doing: str) -> Iterator[T]:
         yield from remaining
     for done, item in enumerate(remaining, 1):
         yield item
-        if time.monotonic() > deadline:
+        if done < len(items) and time.monotonic() > deadline:
             from rich.console import Console
             from rich.progress import track
 

@@ -2,6 +2,7 @@
 
 import operator
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -47,7 +48,8 @@ def run_split(job: Callable[..., T], count: int, cost_ns: float, *arguments: Any
 
     `cost_ns` is a rough serial time for the whole job. A job must not call `run_split` itself.
     """
-    if cost_ns < 2 * _LEAST_SHARE_NS:
+    # Once the main thread has ended, Python's pools take no more work.
+    if cost_ns < 2 * _LEAST_SHARE_NS or not threading.main_thread().is_alive():
         return [job(0, count, *arguments)]
     shares = max(1, min(get_num_threads(), count, int(cost_ns // _LEAST_SHARE_NS)))
     edges = [count * share // shares for share in range(shares + 1)]

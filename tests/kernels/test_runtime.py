@@ -68,6 +68,21 @@ def test_workers_after_the_parent_used_threads(rng, threads, method):
         assert method == "spawn" or pool.apply(la.get_num_threads) == 1
 
 
+def test_a_thread_that_outlives_the_main_one():
+    printed = script("""
+        import threading, numpy as np
+        from lidaranchors import iou_bev
+
+        def late():
+            threading.main_thread().join()
+            print(iou_bev(np.ones((900, 7)), np.ones((900, 7))).min())
+
+        iou_bev(np.ones((1, 7)), np.ones((1, 7)))
+        threading.Thread(target=late).start()
+    """)
+    assert printed == "1.0\n"
+
+
 @pytest.fixture
 def copy(tmp_path):
     ignore = shutil.ignore_patterns("__pycache__")
