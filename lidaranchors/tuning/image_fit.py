@@ -27,7 +27,7 @@ def fit_image_anchors(
     count: int = 9,
     *,
     method: str = "yolov5",
-    generations: int = 3000,
+    generations: int = 5000,
     seed: int = 0,
 ) -> ImageFit:
     """Fit `count` anchors to (N, 2) widths and heights in pixels, as from `read_image_sizes`.
