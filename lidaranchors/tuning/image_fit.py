@@ -6,10 +6,11 @@ import numpy as np
 
 from ..aliases import Array, ArrayOrTensor
 from ..boxes.arrays import as_rows, choose
-from .sizes import Sizes, evolve, kmeans, sample
+from .sizes import Sizes, climb, kmeans, sample
 
 _SMALLEST_PIXELS = 2.0
-_MOST_ANCHORS, _MOST_BOXES = 256, 100_000
+_MOST_ANCHORS, _MOST_BOXES, _FEW_BOXES = 256, 100_000, 5000
+_MOVES = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ def fit_image_anchors(
     count: int = 9,
     *,
     method: str = "yolov5",
-    generations: int = 5000,
+    generations: int = 1200,
     seed: int = 0,
 ) -> ImageFit:
     """Fit `count` anchors to (N, 2) widths and heights in pixels, as from `read_image_sizes`.
@@ -52,27 +53,37 @@ def fit_image_anchors(
         raise ValueError("sizes has no box with a side of 2 pixels or more; are they fractions?")
 
     solids = np.column_stack([np.maximum(kept, 1e-6), np.ones(len(kept))])
-    every, some = Sizes(solids), Sizes(sample(solids, _MOST_BOXES, rng))
-    anchors = kmeans(solids, count, rng, by_iou=not evolves)
+    every, anchors = Sizes(solids), kmeans(solids, count, rng, by_iou=not evolves)
     if evolves:
-
-        def grown(genes: Array) -> Array:
-            mutant = anchors.copy()
-            mutant[:, :2] = np.maximum(
-                mutant[:, :2] * np.exp(genes.reshape(-1, 2)), _SMALLEST_PIXELS
-            )
-            return mutant
-
-        # YOLOv2's centres are spread by ratio, as this fitness is, and are often the better start.
-        anchors = max(
-            anchors, kmeans(solids, count, rng), key=lambda start: some.ratio_scores(start).fitness
-        )
-        anchors = grown(
-            evolve(
-                np.zeros(2 * count), lambda g: some.ratio_scores(grown(g)).fitness, generations, rng
-            )
-        )
+        anchors = _evolved(anchors, solids, generations, rng)
     ordered = anchors[np.argsort(anchors.prod(axis=1), kind="stable"), :2]
     return ImageFit(
         ordered, *every.ratio_scores(anchors), float(1 - every.nearest(anchors)[1].mean()), kept
     )
+
+
+def _evolved(anchors: Array, solids: Array, generations: int, rng: np.random.Generator) -> Array:
+    """Mutation alone stops at the nearest peak, so anchors are also moved, one at a time."""
+    few, many = (Sizes(sample(solids, most, rng)) for most in (_FEW_BOXES, _MOST_BOXES))
+
+    def climbed(start: Array, sizes: Sizes, steps: int, reach: float) -> Array:
+        def grown(genes: Array) -> Array:
+            mutant = start.copy()
+            mutant[:, :2] = np.maximum(
+                start[:, :2] * np.exp(genes.reshape(-1, 2)), _SMALLEST_PIXELS
+            )
+            return mutant
+
+        def fitness(genes: Array) -> float:
+            return sizes.ratio_scores(grown(genes)).fitness
+
+        return grown(climb(np.zeros(2 * len(start)), fitness, steps, reach, rng))
+
+    # YOLOv2's centres are spread by ratio, as this fitness is, and are often the better start.
+    rival = kmeans(solids, len(anchors), rng)
+    for _ in range(_MOVES):
+        contenders = anchors, climbed(rival, few, generations // 3, 0.4)
+        anchors = max(contenders, key=lambda each: many.ratio_scores(each).fitness)
+        rival = anchors.copy()
+        rival[rng.integers(len(rival))] = rng.choice(solids)
+    return climbed(anchors, many, generations, 0.1)

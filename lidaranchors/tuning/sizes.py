@@ -85,11 +85,11 @@ def evolve(
     begin apart, and the other half refine the best of those.
     """
     starts = start + 0.1 * np.vstack([0 * start, rng.standard_normal((_LINES - 1, len(start)))])
-    lines = [_climb(genes, fitness, generations // (2 * _LINES), 0.2, rng) for genes in starts]
-    return _climb(max(lines, key=fitness), fitness, generations // 2, 0.1, rng)
+    lines = [climb(genes, fitness, generations // (2 * _LINES), 0.2, rng) for genes in starts]
+    return climb(max(lines, key=fitness), fitness, generations // 2, 0.1, rng)
 
 
-def _climb(
+def climb(
     best: Array,
     fitness: Callable[[Array], float],
     steps: int,
