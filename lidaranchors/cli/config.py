@@ -72,7 +72,6 @@ def _explain(config: "Config", name: str) -> None:
             for place in grid.maps
         ),
     )
-    owners = config.class_names + ["(shared)"] * len(config.shared_anchors)
     print_table(
         "Anchors",
         ("Class", "Size (l x w x h), m", "Yaws, degrees", "Bottom z", "Positive", "Negative"),
@@ -85,7 +84,7 @@ def _explain(config: "Config", name: str) -> None:
                 f"{entry.positive_iou:g}",
                 f"{entry.negative_iou:g}",
             )
-            for owner, entry in zip(owners, config.anchor_sets, strict=True)
+            for owner, entry in zip(config.anchor_set_titles, config.anchor_sets, strict=True)
             if entry.sizes
         ),
         3,

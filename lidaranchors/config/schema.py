@@ -88,6 +88,11 @@ class Config(Section):
         """One set per class, then the shared sets."""
         return [*self.classes.values(), *self.shared_anchors]
 
+    @property
+    def anchor_set_titles(self) -> list[str]:
+        """What to call each of `anchor_sets` in a table."""
+        return self.class_names + ["(shared)"] * len(self.shared_anchors)
+
     def class_indices(self, names: Iterable[str]) -> list[int]:
         """Return the class of each label name, or -1. Case is ignored, and `labels` count."""
         exact = {name_key(label): k for label, k in self._labels()}

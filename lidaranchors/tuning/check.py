@@ -17,7 +17,7 @@ from .findings import Finding, class_findings, range_findings
 from .label_checks import label_findings
 from .sizes import Sizes, sample
 from .survey import MATCHED, OUT_OF_RANGE, OUTCOMES, Survey, survey
-from .trial import has_volume, positive_threshold, serving_sets
+from .trial import has_volume, positive_threshold, serving_kinds
 
 _OFFSETS = ("x", "y", "z", "length", "width", "height", "yaw")
 _LEAST_FITTING = 5
@@ -154,7 +154,7 @@ def _summarise(
 def _ratio_scores(
     grid: AnchorGrid, index: int, boxes: Array, rows: Array
 ) -> tuple[float | None, float | None]:
-    kinds = grid.layout.kinds[np.isin(grid.layout.kind_sets, serving_sets(grid.config, index))]
+    kinds = serving_kinds(grid, index)
     anchors = np.unique(kinds[["length", "width", "height"]].tolist(), axis=0)
     totals = np.zeros(2)
     for start in range(0, len(rows), 2**18):

@@ -23,6 +23,11 @@ def serving_sets(config: Config, class_index: int) -> list[int]:
     return [class_index] if sets[class_index].sizes else list(range(len(config.classes), len(sets)))
 
 
+def serving_kinds(grid: AnchorGrid, class_index: int) -> Array:
+    """Return the rows of the grid's table of kinds that are meant for a class."""
+    return grid.layout.kinds[np.isin(grid.layout.kind_sets, serving_sets(grid.config, class_index))]
+
+
 def positive_threshold(config: Config, class_index: int) -> float:
     return min(config.anchor_sets[k].positive_iou for k in serving_sets(config, class_index))
 

@@ -14,7 +14,7 @@ from ..tuning.check import Check
 from ..tuning.image_fit import ImageFit
 from ..tuning.sizes import sample
 from ..tuning.survey import OUT_OF_RANGE, BestIou
-from ..tuning.trial import positive_threshold, serving_sets
+from ..tuning.trial import positive_threshold, serving_kinds, serving_sets
 
 _LABELS = "#9aa7b8"
 _COLOURS = {"before": "#d9480f", "after": "#1864ab", "anchors": "#1864ab"}
@@ -43,8 +43,7 @@ def class_figure(stages: Mapping[str, Check], index: int) -> Figure | None:
     typical = np.median(boxes[:, :7], axis=0)
     typical[6] = np.angle(np.exp(2j * boxes[:, 6]).sum()) / 2
     for (stage, check), axes in zip(stages.items(), maps, strict=False):
-        colour, layout = _COLOURS[stage], check.grid.layout
-        kinds = layout.kinds[np.isin(layout.kind_sets, serving_sets(check.grid.config, index))]
+        colour, kinds = _COLOURS[stage], serving_kinds(check.grid, index)
         style: dict[str, Any] = {"color": colour, "linestyle": "--" if stage == "before" else "-"}
         sizes.scatter(
             kinds["length"], kinds["width"], 70, colour, marker="X", edgecolors="w", label=stage

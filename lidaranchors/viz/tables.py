@@ -91,13 +91,12 @@ def _bands(check: Check, key: str, title: str) -> Table:
 
 def fit_tables(fit: Fit) -> Iterator[Table]:
     config, grid = fit.config, fit.after.grid
-    owners = config.class_names + ["(shared)"] * len(config.shared_anchors)
     yield Table(
         f"Fitted anchors: {len(grid):,}, on cells of {grid.maps[0].cell_size[0]:.3g} m",
         ("Class", "Size (l x w x h), m", "Bottom z"),
         [
             (owner, _size(size), ", ".join(f"{z:g}" for z in entry.bottom_z or ()))
-            for owner, entry in zip(owners, config.anchor_sets, strict=True)
+            for owner, entry in zip(config.anchor_set_titles, config.anchor_sets, strict=True)
             for size in entry.sizes
         ],
         2,
