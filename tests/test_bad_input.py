@@ -241,7 +241,12 @@ def test_ctrl_c_stops_a_long_fit(tmp_path, rng):
     la.write_dataset(
         la.Dataset(random_boxes(rng, 30_000, 60), names, range(30_000)), tmp_path / "l.csv"
     )
-    command = [sys.executable, "-m", "lidaranchors", "fit", "l.csv", "--output", "out.yaml"]
+    announced = (
+        "import lidaranchors as la, lidaranchors.cli.app as app; fit = la.fit_anchors;"
+        "la.fit_anchors = lambda *a, **k: print('fitting', file=app.sys.stderr) or fit(*a, **k);"
+        "app.main()"
+    )
+    command = [sys.executable, "-c", announced, "fit", "l.csv", "--output", "out.yaml"]
 
     def heed_ctrl_c():  # a shell has its background jobs ignore it
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -249,7 +254,8 @@ def test_ctrl_c_stops_a_long_fit(tmp_path, rng):
     with subprocess.Popen(
         command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
     ) as fit:
-        time.sleep(5)
+        assert fit.stderr.readline() == "fitting\n"
+        time.sleep(2)  # to be well inside the search
         fit.send_signal(signal.SIGINT)
         assert "Traceback" not in fit.communicate(timeout=10)[1] and fit.returncode == 130
     assert [path.name for path in tmp_path.iterdir()] == ["l.csv"]

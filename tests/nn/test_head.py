@@ -15,6 +15,11 @@ nn = pytest.importorskip("lidaranchors.nn")
 functional = torch.nn.functional
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
 def as_rows(grid, maps):
     parts = []
     for place, values in zip(grid.maps, maps, strict=True):
@@ -65,7 +70,6 @@ def dense_loss(grid, output, targets):
     ],
 )
 def test_loss_equals_a_dense_twin(rng, changes, device):
-    torch.manual_seed(0)
     head = nn.AnchorHead(small_config(**changes), 3).to(device, torch.float64)
     features = [
         (900 * torch.randn(3, 3, *shape)).double().to(device)
@@ -84,7 +88,6 @@ def test_loss_equals_a_dense_twin(rng, changes, device):
 
 
 def test_gradcheck_with_the_iou_loss(rng):
-    torch.manual_seed(0)
     head = nn.AnchorHead(small_config(stride=8), 2, weights={"iou": 1})
     targets = [head.grid.assign(*map(torch.tensor, scene(rng, 4, 10)))]
     maps = [
