@@ -46,7 +46,6 @@ def view(
         from ..viz.display import require_display
 
         require_display()
-    from ..datasets.read import placed
     from ..datasets.sweeps import POINT_READERS
     from ..viz.scene import GROUPS
 
@@ -67,7 +66,7 @@ def view(
             raise ValueError(f"{detections}: has no frame in common with {source}")
         if found.scores is not None and min_score is not None:
             found = found.filter(found.scores >= min_score)
-        found = placed(found.on_frames(labels.ids), labels)
+        found = found.on_frames(labels.ids).placed(labels)
         try:
             scored = la.evaluate(labels, found, config=grid.config if grid else None)
         except ValueError as error:

@@ -5,17 +5,25 @@ import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, overload
+from pathlib import Path
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from ..aliases import Array, ArrayOrTensor
+from ..aliases import Array, ArrayOrTensor, Pathish
 from ..anchors.results import Detections
 from ..boxes.arrays import as_boxes, as_indices, as_scores, as_selection, to_numpy
 from ..config.load import ConfigSource, load_config
 from .coded import Coded
 
 Sweep = Array | Callable[[], Array]
+
+
+class Unplaced(NamedTuple):
+    """For results that lack their calibration: why they have no boxes yet, and how to get them."""
+
+    reason: str
+    place: Callable[["Dataset", "Dataset | Path"], "Dataset"]
 
 
 class Dataset(Sequence["Frame"]):
@@ -66,8 +74,7 @@ class Dataset(Sequence["Frame"]):
         self.starts = np.r_[0, np.bincount(frame_codes, minlength=len(self.ids)).cumsum()]
         self.sweeps = {str(frame_id): sweep for frame_id, sweep in (points or {}).items()}
         self.box_data, self.frame_data = dict(box_data or {}), dict(frame_data or {})
-        # Why `boxes` cannot be given yet, for results that lack their calibration.
-        self.unplaced: str | None = None
+        self.unplaced: Unplaced | None = None
         if (frame_codes[1:] < frame_codes[:-1]).any():
             self._take_boxes(np.argsort(frame_codes, kind="stable"))
 
@@ -122,7 +129,7 @@ class Dataset(Sequence["Frame"]):
     @property
     def boxes(self) -> Array:
         if self.unplaced:
-            raise ValueError(self.unplaced)
+            raise ValueError(self.unplaced.reason)
         return self._boxes
 
     @property
@@ -185,6 +192,12 @@ class Dataset(Sequence["Frame"]):
         part._boxes, part.unplaced = as_boxes(boxes, "boxes"), None
         part.frame_data = self.frame_data | frame_data
         return part
+
+    def placed(self, labels: "Dataset | Pathish") -> "Dataset":
+        """Bring results that came without their calibration into the labels' LiDAR frame."""
+        if not self.unplaced:
+            return self
+        return self.unplaced.place(self, labels if isinstance(labels, Dataset) else Path(labels))
 
     def filter(self, keep: Array) -> "Dataset":
         """Return all frames, with only the boxes for which `keep` is true."""

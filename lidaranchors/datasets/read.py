@@ -78,21 +78,10 @@ def read_dataset(
     if ids is not None:
         dataset = _narrow(dataset, ids, path)
     if calibration is not None:
-        dataset = placed(dataset, calibration)
+        dataset = dataset.placed(calibration)
     if dataset.unplaced and dataset.scores is None and len(dataset.name_codes):
-        raise ValueError(dataset.unplaced)
+        raise ValueError(dataset.unplaced.reason)
     return dataset
-
-
-def placed(results: Dataset, calibration: Dataset | Pathish) -> Dataset:
-    """Bring results that came without their calibration into the LiDAR frame."""
-    if not results.unplaced:
-        return results
-    if "global" in results.box_data:
-        labels = calibration if isinstance(calibration, Dataset) else read_dataset(calibration)
-        return submission.with_poses(results, labels)
-    source = calibration if isinstance(calibration, Dataset) else Path(calibration)
-    return kitti.with_calibration(results, source)
 
 
 def _recognise(path: Path) -> DatasetFormat:

@@ -6,7 +6,6 @@ from typing import Any
 from ..boxes.arrays import choose
 from ..config.load import ConfigSource, load_config
 from ..datasets.dataset import Frame, as_dataset
-from ..datasets.read import placed
 from .kitti import evaluate_kitti
 from .lidar import evaluate_lidar
 from .nuscenes import evaluate_nuscenes
@@ -43,7 +42,7 @@ def evaluate(
     labels = as_dataset(labels)
     pairing = Pairing(labels, as_dataset(detections))
     if official is None:
-        pairing.detections.dataset = placed(pairing.detections.dataset, labels)
+        pairing.detections.dataset = pairing.detections.dataset.placed(labels)
         return evaluate_lidar(
             pairing, None if config is None else load_config(config), iou_thresholds, region
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...aliases import Array
 from ..coded import Coded
-from ..dataset import Dataset
+from ..dataset import Dataset, Unplaced
 from ..folders import files_by_id, only, subfolder, with_progress
 from ..sweeps import sweeps_in
 from .kitti_camera import IMAGE_BOX, SIZE, from_lidar, read_calibration, to_lidar
@@ -51,10 +51,11 @@ def read(path: Path, ids: Sequence[str] | None) -> Dataset:
     calibrations = subfolder(folder.parent, "calib")
     if calibrations is not None:
         return with_calibration(dataset, calibrations)
-    dataset.unplaced = (
+    reason = (
         f"{folder}: KITTI's boxes are in the camera's frame, and the calibration is missing: there "
         f"is no {folder.parent / 'calib'}. For results, use read_dataset(path, calibration=labels)"
     )
+    dataset.unplaced = Unplaced(reason, with_calibration)
     return dataset
 
 

@@ -1,13 +1,14 @@
 """A nuScenes detection submission. Its boxes are global, so they need the labels' poses."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from ..coded import Coded
-from ..dataset import Dataset
-from .nuscenes import global_columns, to_lidar
+from ..dataset import Dataset, Unplaced
+from . import nuscenes
 from .records import read_json, reading
 from .text import check_numbers
 
@@ -31,7 +32,7 @@ def read(path: Path, ids: Sequence[str] | None) -> Dataset:
         velocities = np.array([r.get("velocity", (0, 0)) for r in records], float).reshape(
             len(records), 2
         )
-        columns = global_columns(records, velocities)
+        columns = nuscenes.global_columns(records, velocities)
         scores = np.array([float(record["detection_score"]) for record in records])
         numbers = np.column_stack([columns["global"][:, :7], scores])
         check_numbers(
@@ -41,17 +42,20 @@ def read(path: Path, ids: Sequence[str] | None) -> Dataset:
         columns["place"] = np.arange(len(records))
         names = Coded.of([record["detection_name"] for record in records])
     dataset = Dataset(np.zeros((len(records), 9)), names, frames, scores, box_data=columns)
-    dataset.unplaced = (
+    reason = (
         f"{path}: a submission is in the global frame; read it with "
         "read_dataset(path, calibration=labels), where the labels are nuScenes' tables"
     )
+    dataset.unplaced = Unplaced(reason, partial(_with_poses, reason))
     return dataset
 
 
-def with_poses(results: Dataset, labels: Dataset) -> Dataset:
-    if "to_global" not in labels.frame_data:
-        raise ValueError(results.unplaced)
+def _with_poses(refusal: str, results: Dataset, labels: Dataset | Path) -> Dataset:
+    if isinstance(labels, Path) and nuscenes.recognises(labels):
+        labels = nuscenes.read(labels, None)
+    if isinstance(labels, Path) or "to_global" not in labels.frame_data:
+        raise ValueError(refusal)
     poses = labels.frame_data["to_global"][[labels.place_of(name) for name in results.ids]]
     return results.with_boxes(
-        to_lidar(results.box_data, poses[results.frame_codes]), to_global=poses
+        nuscenes.to_lidar(results.box_data, poses[results.frame_codes]), to_global=poses
     )
