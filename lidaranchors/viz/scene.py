@@ -84,11 +84,19 @@ class Scene:
         """
         if len(objects := self.objects()):
             away = np.hypot(*(objects[:, :2] - np.median(objects[:, :2], axis=0)).T)
-            radius = max(np.median(away), 8 * np.quantile(objects[:, 3:5], 0.8))
-            return surroundings(objects[away <= (radius if close else 4 * radius)])
+            size = float(np.quantile(objects[:, 3:5], 0.8))
+            radius = max(np.median(away), 8 * size)
+            return _widened(surroundings(objects[away <= (radius if close else 4 * radius)]), size)
         cloud = self.points[:: len(self.points) // 20_000 + 1]
         low, high = np.percentile(cloud, [1, 99], axis=0) if len(cloud) else np.zeros((2, 3))
         return corners([[*(low + high) / 2, *np.maximum(1.1 * (high - low), 0.1), 0]])[0]
+
+
+def _widened(points: Array, object_size: float) -> Array:
+    """Spread points out, so that a lone object is seen with the ground around it."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    factor = max(1.0, 7 * object_size / (high - low)[:2].max())
+    return points + (points - (low + high) / 2) * [factor - 1, factor - 1, 0]
 
 
 def surroundings(boxes: Array) -> Array:

@@ -76,6 +76,13 @@ def test_bev_boxes_appear_where_they_lie(scene):
     assert axes.get_xlabel() == "x (m)"
 
 
+def test_a_lone_object_is_shown_with_its_surroundings():
+    frame = la.Dataset([[9, -2, 0, 1.2, 0.5, 1.8, 0]], ["Pedestrian"], ["a"])[0]
+    axes = viz.draw_bev(viz.build_scene(frame))
+    (left, right), (near, far) = axes.get_xlim(), axes.get_ylim()
+    assert 0 < left < 6 and 12 < right < 18 and -11 < near < -4.5 and 0.5 < far < 7
+
+
 def test_names_stay_text(tmp_path):
     names = ["$\\frac{$", "_hidden", "<script>alert(1)</script>"]
     dataset = la.Dataset(BOXES, names, ["$x^$"] * 3)
