@@ -87,10 +87,8 @@ def centres(rng: np.random.Generator) -> Iterator[Case]:
             ]
             for scores, values in zip(logits, maps, strict=True)
         ]
-        ours, theirs = (
-            partial(grid.detect, logits, maps),
-            partial(head.predict_by_feat, outputs, [peer.META]),
-        )
+        ours = partial(grid.detect, logits, maps)
+        theirs = partial(head.predict_by_feat, outputs, [peer.META])
         (expected,) = theirs()
         ranked = expected.bboxes_3d.tensor[expected.scores_3d.argsort(descending=True)]
         np.testing.assert_allclose(

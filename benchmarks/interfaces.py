@@ -21,10 +21,8 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
         a = cars(rng, count, 10 * count**0.5).astype("f4")
         b, scores = proposals(rng, a, count).astype("f4"), rng.random(count).astype("f4")
         points = (rng.uniform(-50, 50, (2000 + count, 4)) * [1, 1, 0.02, 1]).astype("f4")
-        deltas, pixels = (
-            rng.normal(0, 0.1, a.shape).astype("f4"),
-            np.sort(rng.random((count, 4), "f4")),
-        )
+        deltas = rng.normal(0, 0.1, a.shape).astype("f4")
+        pixels = np.sort(rng.random((count, 4), "f4"))
         for name, function, arrays in [
             ("iou_3d, paired", partial(la.iou_3d, paired=True), (a, b)),
             ("nms", partial(la.nms, iou_threshold=0.1), (b, scores)),

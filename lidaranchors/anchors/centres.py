@@ -68,10 +68,8 @@ class CenterGrid:
         rows, indices, spots = rows[kept], indices[kept], spots[kept]
 
         whole = spots.astype(np.int64)
-        cells, heatmap = (
-            whole @ [1, counts[0]],
-            np.zeros((len(self.config.classes), *self.shape), np.float32),
-        )
+        cells = whole @ [1, counts[0]]
+        heatmap = np.zeros((len(self.config.classes), *self.shape), np.float32)
         draw_peaks(
             heatmap,
             indices,
@@ -134,10 +132,8 @@ class CenterGrid:
         offsets = values.gather(frame, cells)
         # These are the residual coder's offsets from a unit anchor at the origin, but for x and y.
         offsets[:, 6:8] = offsets[:, self._cos_sin] - [1, 0]
-        boxes, units = (
-            np.empty((len(cells), offsets.shape[1] - 1)),
-            np.tile([0.0, 0, 0, 1, 1, 1, 0], (len(cells), 1)),
-        )
+        boxes = np.empty((len(cells), offsets.shape[1] - 1))
+        units = np.tile([0.0, 0, 0, 1, 1, 1, 0], (len(cells), 1))
         coding.decode(0, len(cells), offsets, units, True, boxes)
         whole = np.column_stack(np.divmod(cells, self.shape[1])[::-1])
         boxes[:, :2] = (whole + offsets[:, :2]) * self._cell + self._origin

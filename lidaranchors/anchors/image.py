@@ -72,10 +72,8 @@ def image_anchors(
     if (count := sum(math.prod(level.shape) * len(level.sizes) for level in levels)) > MAX_ANCHORS:
         raise ValueError(f"that makes {count:,} anchors, over the limit of {MAX_ANCHORS:,}")
 
-    corners, limits = (
-        np.concatenate([_lay(level) for level in levels]),
-        np.array([width, height] * 2, np.float32),
-    )
+    corners = np.concatenate([_lay(level) for level in levels])
+    limits = np.array([width, height] * 2, np.float32)
     if border == "drop":
         return corners[((corners >= 0) & (corners <= limits)).all(axis=1)]
     return corners.clip(0, limits) if border == "clip" else corners

@@ -55,10 +55,8 @@ def assign_boxes(
     is_image = given.shape[1:] == (4,) or (given.size == 0 and labels.shape[1:] == (4,))
     bases = as_boxes(from_image_boxes(given, "proposals") if is_image else given, "proposals")
     truth = as_boxes(from_image_boxes(labels) if is_image else labels, "boxes")
-    indices, view = (
-        as_indices(classes, "classes", len(truth), 2**62),
-        choose({"3d": VOLUME, "bev": BEV}, iou, "iou"),
-    )
+    indices = as_indices(classes, "classes", len(truth), 2**62)
+    view = choose({"3d": VOLUME, "bev": BEV}, iou, "iou")
 
     sides = ((to_shapes(each, view), np.array([0, len(each)])) for each in (truth, bases))
     owners, rows, ious = pairs_by_frame(*itertools.chain(*sides))

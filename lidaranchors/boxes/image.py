@@ -62,10 +62,8 @@ def encode_image(
     array([[0.5, 0. , 0. , 0. ]])
     """
     bases = _alike(from_image_boxes(anchors, "anchors"), boxes)
-    deltas, (centre, size) = (
-        encode(from_image_boxes(boxes), bases)[:, _PLANAR],
-        _units(bases, weights),
-    )
+    deltas = encode(from_image_boxes(boxes), bases)[:, _PLANAR]
+    centre, size = _units(bases, weights)
     deltas[:, :2] *= centre
     deltas[:, 2:] *= size
     return deltas
@@ -80,10 +78,8 @@ def decode_image(
     if len(given) != len(bases):
         raise ValueError(f"anchors must have {len(given)} rows, one per box, not {len(bases)}")
     offsets = 0 * given
-    offsets[:, :2], offsets[:, 3:5] = (
-        given[:, :2] / centre,
-        (given[:, 3:5] / size).clip(None, _LARGEST_LOG_RATIO),
-    )
+    offsets[:, :2] = given[:, :2] / centre
+    offsets[:, 3:5] = (given[:, 3:5] / size).clip(None, _LARGEST_LOG_RATIO)
     boxes = decode(offsets, bases)
     corners = boxes[:, [0, 1, 0, 1]]
     corners[:, :2] -= boxes[:, 3:5] / 2

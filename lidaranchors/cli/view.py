@@ -46,24 +46,17 @@ def view(
         from ..viz.display import require_display
 
         require_display()
-    from ..datasets.sweeps import POINT_READERS
     from ..viz.scene import GROUPS
 
     grid = None if config is None else la.AnchorGrid(config)
-    if source.suffix.lower() in POINT_READERS and source.stem != "annotations" and not format:
-        name = frame or source.name.partition(".")[0]
-        labels = la.Dataset(
-            [], [], [], ids=[name], points={name: la.read_points(source, columns=columns)}
-        )
-    else:
-        labels = la.read_dataset(source, split, format)
-    if len(labels) == 0:
-        raise ValueError(f"{source}: has no frames")
+    labels = _read_source(source, frame, split, format, columns)
     found = scored = None
+    worth_showing = set(labels.sweeps)
     if detections is not None:
         found = la.read_dataset(detections)
-        if not (common := set(found.ids) & set(labels.ids)):
+        if set(found.ids).isdisjoint(labels.ids):
             raise ValueError(f"{detections}: has no frame in common with {source}")
+        worth_showing &= set(found.ids)
         if found.scores is not None and min_score is not None:
             found = found.filter(found.scores >= min_score)
         found = found.on_frames(labels.ids).placed(labels)
@@ -78,24 +71,10 @@ def view(
             own, grid, found[place] if found else None, matches=matches, colour_by=colour_by
         )
 
-    shown = (
-        k
-        for k, name in enumerate(labels.ids)
-        if name in labels.sweeps and (found is None or name in common)
-    )
-    start, hidden = next(shown, 0) if frame is None else labels.place_of(frame), hide or []
-    names = [
-        *GROUPS,
-        *labels.class_names,
-        *(grid.config.classes if grid else ()),
-        *(found.class_names if found else ()),
-    ]
-    for name in hidden:
-        if name.casefold() not in map(str.casefold, names):
-            raise ValueError(
-                f"--hide must name a layer or a class, not {name!r}: {', '.join(names)}"
-            )
-    hidden = [name for name in names if name.casefold() in map(str.casefold, hidden)]
+    first = next((name for name in labels.ids if name in worth_showing), labels.ids[0])
+    start = labels.place_of(first if frame is None else frame)
+    names = [*GROUPS, *labels.class_names, *(grid.config.classes if grid else ())]
+    hidden = _spellings_of(hide or [], names + (found.class_names if found else []))
     if not labels[start].has_points:
         note(f"Frame {labels.ids[start]} has no sweep, so only boxes are drawn.")
     if output is None and not bev:
@@ -118,6 +97,31 @@ def view(
         viz.save_3d(scene, output, from_above=top)
     if output:
         note(f"Wrote {output}")
+
+
+def _read_source(
+    source: Path, frame: str | None, split: str | None, format: str | None, columns: int | None
+) -> "la.Dataset":
+    from ..datasets.sweeps import POINT_READERS
+
+    if source.suffix.lower() in POINT_READERS and source.stem != "annotations" and not format:
+        name = frame or source.name.partition(".")[0]
+        points = la.read_points(source, columns=columns)
+        return la.Dataset([], [], [], ids=[name], points={name: points})
+    if len(labels := la.read_dataset(source, split, format)) == 0:
+        raise ValueError(f"{source}: has no frames")
+    return labels
+
+
+def _spellings_of(asked: list[str], names: list[str]) -> list[str]:
+    spellings = []
+    for word in asked:
+        if not (alike := [name for name in names if name.casefold() == word.casefold()]):
+            raise ValueError(
+                f"--hide must name a layer or a class, not {word!r}: {', '.join(names)}"
+            )
+        spellings += alike
+    return spellings
 
 
 def _show_bev(scene: "Scene") -> None:

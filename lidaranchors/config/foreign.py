@@ -115,9 +115,8 @@ def spans_of(cloud_range: Sequence[float]) -> dict[str, tuple[float, float]]:
 
 def voxel_counts(cloud_range: Sequence[float], voxel: Sequence[float]) -> tuple[float, float]:
     """Return the voxels along y, then along x."""
-    return (cloud_range[4] - cloud_range[1]) / voxel[1], (cloud_range[3] - cloud_range[0]) / voxel[
-        0
-    ]
+    left, near, _, right, far, _ = cloud_range
+    return (far - near) / voxel[1], (right - left) / voxel[0]
 
 
 def cloud_range_of(config: Config) -> list[float]:

@@ -45,10 +45,8 @@ def translate(
         if key in model:
             model.refuse(key, "marks a 0.x config, whose boxes follow another convention")
     voxels = model.section("data_preprocessor").section("voxel_layer")
-    cloud_range, voxel = (
-        voxels.get("point_cloud_range", CLOUD_RANGE),
-        voxels.get("voxel_size", SIZE),
-    )
+    cloud_range = voxels.get("point_cloud_range", CLOUD_RANGE)
+    voxel = voxels.get("voxel_size", SIZE)
     head = model.section("bbox_head", "pts_bbox_head", "rpn_head")
     train, test = (model.section(key) for key in ("train_cfg", "test_cfg"))
     train, test = (part.section("pts") if "pts" in part else part for part in (train, test))
@@ -105,10 +103,8 @@ def _anchor_head(head: Settings, train: Settings, names: list[str]) -> dict[str,
         "direction_offset": head.get("dir_offset", Number, -math.pi / 2),
     }
 
-    per_class, is_list = (
-        head.get("assign_per_class", bool, False),
-        isinstance(train.get("assigner", Any), list | tuple),
-    )
+    per_class = head.get("assign_per_class", bool, False)
+    is_list = isinstance(train.get("assigner", Any), list | tuple)
     assigners = train.sections("assigner") if is_list else [train.section("assigner")] * len(sets)
     if len(assigners) != len(sets) or (is_list and per_class and len(sets) != len(names)):
         train.refuse(

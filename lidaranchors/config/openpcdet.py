@@ -59,11 +59,9 @@ class _Bases:
 
 
 def _translate(root: Settings, map_sizes: MapSizes | None) -> dict[str, Any]:
-    names, data, model = (
-        root.get("CLASS_NAMES", list[str]),
-        root.section("DATA_CONFIG"),
-        root.section("MODEL"),
-    )
+    names = root.get("CLASS_NAMES", list[str])
+    data = root.section("DATA_CONFIG")
+    model = root.section("MODEL")
     cloud_range = data.get("POINT_CLOUD_RANGE", CLOUD_RANGE)
     voxelisers = [step for step in data.sections("DATA_PROCESSOR") if "VOXEL_SIZE" in step]
     if not voxelisers:

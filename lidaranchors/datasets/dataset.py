@@ -144,9 +144,8 @@ class Dataset(Sequence["Frame"]):
 
     def classes_in(self, config: ConfigSource) -> Array:
         """Return each box's index among a config's classes, or -1 if it is not among them."""
-        return np.array(load_config(config).class_indices(self.class_names), np.int64)[
-            self.name_codes
-        ]
+        by_name = load_config(config).class_indices(self.class_names)
+        return np.array(by_name, np.int64)[self.name_codes]
 
     def counts_outside(self, config: ConfigSource) -> dict[str, int]:
         """Return how many boxes bear each name that the config does not know."""

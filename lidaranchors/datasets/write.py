@@ -51,9 +51,8 @@ def _write_folder(
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise ValueError(f"{path}: is there already; give a new or empty folder")
     stems = [frame_id.replace("/", SLASH) for frame_id in dataset.ids]
-    if any(is_stray(stem) or "\\" in stem for stem in stems) or len(
-        {stem.casefold() for stem in stems}
-    ) < len(stems):
+    are_distinct = len({stem.casefold() for stem in stems}) == len(stems)
+    if not are_distinct or any(is_stray(stem) or "\\" in stem for stem in stems):
         raise ValueError("these frame ids do not make distinct, plain file names; write a table")
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:

@@ -116,10 +116,8 @@ class _Scorer:
     def _dont_care_cover(self, boxes: Array) -> Array:
         """Return the largest share of each detection's image box that one DontCare box covers."""
         by_frame = self._pairing.labels.dataset.frame_data["dont_care"]
-        regions, starts = (
-            _pictured(np.concatenate(by_frame)),
-            np.cumsum([0, *map(len, by_frame)]),
-        )
+        regions = _pictured(np.concatenate(by_frame))
+        starts = np.cumsum([0, *map(len, by_frame)])
         own = to_shapes(boxes, BEV), self._pairing.detections.dataset.starts
         rows, others, ious = pairs_by_frame(*own, to_shapes(regions, BEV), starts)
         areas, cover = boxes[rows, 3:5].prod(axis=1), np.zeros(len(boxes))
@@ -131,10 +129,8 @@ class _Scorer:
         """Return (3, 41) precisions for each metric: a row per difficulty."""
         pairing, rules, truth = self._pairing, _CLASSES[name], self._truth
         is_own, is_found = pairing.labels.classes == index, pairing.detections.classes == index
-        spellings = pairing.labels.dataset.class_names
-        is_neighbour = np.array([name_key(n) == rules.neighbour for n in spellings], bool)[
-            pairing.labels.dataset.name_codes
-        ]
+        spellings, codes = pairing.labels.dataset.class_names, pairing.labels.dataset.name_codes
+        is_neighbour = np.array([name_key(n) == rules.neighbour for n in spellings], bool)[codes]
         label_heights, heights = (
             np.diff(rows[:, IMAGE_BOX][:, 1::2])[:, 0] for rows in (truth, self._found)
         )

@@ -138,14 +138,9 @@ def _thresholds(
         if np.median(areas[pairing.labels.classes == index]) >= _VEHICLE_AREA:
             thresholds[index] = 0.7
     keys = [name_key(name) for name in names]
-    by_name = (
-        given
-        if isinstance(given, Mapping)
-        else {}
-        if given is None
-        else dict.fromkeys(names, given)
-    )
-    for name, value in by_name.items():
+    if not isinstance(given, Mapping):
+        given = {} if given is None else dict.fromkeys(names, given)
+    for name, value in given.items():
         if name_key(name) not in keys or not 0 < value <= 1:
             raise ValueError(
                 f"an IoU threshold must be above 0, at most 1, and for one of {', '.join(names)}; "

@@ -139,9 +139,8 @@ def _sample(hits: Array, scores: Array, count: int) -> tuple[Array, Array]:
         return 0 * _RECALLS, 0 * _RECALLS
     true = np.cumsum(hits)
     precision, recall = true / np.arange(1, len(hits) + 1), true / count
-    return np.interp(_RECALLS, recall, precision, right=0), np.interp(
-        _RECALLS, recall, scores, right=0
-    )
+    at_slots = np.interp(_RECALLS, recall, precision, right=0)
+    return at_slots, np.interp(_RECALLS, recall, scores, right=0)
 
 
 def _ap(precision: Array) -> float:

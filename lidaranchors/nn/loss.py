@@ -89,10 +89,8 @@ def map_losses(
 
     is_own = _joined(targets, "classes")[positive.chosen, None] == place.classes
     true = positions(logits, positive)[is_own]
-    spared, sure = (
-        tensor(np.r_[true, positions(logits, ignored).ravel()]),
-        logits.take(tensor(true)).to(dtype),
-    )
+    spared = tensor(np.r_[true, positions(logits, ignored).ravel()])
+    sure = logits.take(tensor(true)).to(dtype)
     foreground = ((-sure).sigmoid().square() * functional.softplus(-sure)).sum()
     losses = {
         "class": _ALPHA * foreground

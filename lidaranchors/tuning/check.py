@@ -76,10 +76,8 @@ def check_anchors(
     >>> [finding.class_name for finding in check.findings if finding.kind == "height"]
     ['Pedestrian', 'Cyclist']
     """
-    grid, dataset = (
-        as_grid(config),
-        as_dataset(dataset),
-    )
+    grid = as_grid(config)
+    dataset = as_dataset(dataset)
     objects, rng = survey(grid, dataset), np.random.default_rng(0)
     findings = [
         *label_findings(grid.config, dataset, points),
@@ -126,6 +124,7 @@ def _summarise(
 
     away = distances(dataset.boxes)[inside]
     off_axis = np.degrees(np.arccos(np.abs(np.cos(dataset.boxes[inside, 6])))).clip(0, 90 - 1e-9)
+    corners = itertools.product(grid.config.range.x, grid.config.range.y)
     recall, above = _ratio_scores(grid, index, dataset.boxes, rows)
     return ClassCheck(
         objects=len(rows),
@@ -137,15 +136,7 @@ def _summarise(
         best_possible_recall=recall,
         anchors_above_threshold=above,
         targets=_spread(objects.delta_sums[index], int(objects.positives[inside].sum())),
-        by_distance=by(
-            away,
-            distance_bands(
-                max(
-                    math.hypot(*corner)
-                    for corner in itertools.product(grid.config.range.x, grid.config.range.y)
-                )
-            ),
-        ),
+        by_distance=by(away, distance_bands(max(math.hypot(*corner) for corner in corners))),
         by_yaw=by(off_axis, np.arange(0, 91, 15)),
         least_fitting=_least_fitting(dataset, objects, inside),
     )

@@ -124,13 +124,10 @@ def fit_anchors(
             mean_size = np.tile(dataset.boxes[rows, 3:6].mean(axis=0), (len(means[place].sizes), 1))
             means[place] = with_sizes([means[place]], mean_size, boxes)[0]
 
-    measured_on = (
-        as_dataset(validation)
-        if validation
-        else dataset.select(np.flatnonzero(held))
-        if held.any()
-        else dataset
-    )
+    if validation:
+        measured_on = as_dataset(validation)
+    else:
+        measured_on = dataset.select(held) if held.any() else dataset
     result = _with_sets(start, fitted)
     before = None if config is None else check_anchors(grid, measured_on, points=False)
     class_mean = check_anchors(_with_sets(start, means), measured_on, points=False)

@@ -40,10 +40,8 @@ def fit_image_anchors(
     array([[10., 20.],
            [80., 40.]])
     """
-    evolves, rng = (
-        choose({"yolov2": False, "yolov5": True}, method, "method"),
-        np.random.default_rng(seed),
-    )
+    evolves = choose({"yolov2": False, "yolov5": True}, method, "method")
+    rng = np.random.default_rng(seed)
     given = as_rows(sizes, "sizes", 2)
     if given.shape[1] != 2 or count not in range(1, _MOST_ANCHORS + 1):
         raise ValueError(f"sizes must have shape (N, 2), and count be from 1 to {_MOST_ANCHORS}")

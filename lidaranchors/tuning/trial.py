@@ -70,9 +70,8 @@ class Trial:
         moved = copies[len(self.boxes) :]
         moved[:, :2] += rng.uniform(-0.5, 0.5, (len(moved), 2)) * self.cell
         quartiles = np.quantile(np.log(self.boxes[:, 3:6]), [0.25, 0.75], axis=0)
-        spread = np.minimum((quartiles[1] - quartiles[0]) / 1.35, 0.25) * len(self.boxes) ** (
-            -1 / 7
-        )
+        deviation = np.minimum((quartiles[1] - quartiles[0]) / 1.35, 0.25)
+        spread = deviation * len(self.boxes) ** (-1 / 7)
         moved[:, 3:6] *= rng.lognormal(0, spread / 2, (len(moved), 3))
         self._matched, self._solid = shapes_for(config.matching, copies), to_shapes(copies, VOLUME)
 
@@ -81,9 +80,9 @@ class Trial:
         rows, levels = [], []
         for level, (stride, scale) in enumerate(zip(self._strides, self._scales, strict=True)):
             for entry in sets:
-                for length, width, height, yaw, bottom in entry.priors() * (
-                    stride in (entry.strides or [stride])
-                ):
+                if entry.strides and stride not in entry.strides:
+                    continue
+                for length, width, height, yaw, bottom in entry.priors():
                     size = (scale * length, scale * width, scale * height)
                     rows.append((0.0, 0.0, bottom + size[2] / 2, *size, yaw))
                     levels.append(level)

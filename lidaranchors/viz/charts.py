@@ -153,10 +153,8 @@ def _match_map(
     probes[1:, ..., 6] = np.radians(degrees)[:, None, None]
     flat = probes.reshape(-1, 7)
     best = BestIou(check.grid, check.grid.config.matching.iou)(flat, np.full(len(flat), index))
-    across, turned = (
-        best[: _STEPS**2].reshape(_STEPS, _STEPS),
-        best[_STEPS**2 :].reshape(len(degrees), -1),
-    )
+    across = best[: _STEPS**2].reshape(_STEPS, _STEPS)
+    turned = best[_STEPS**2 :].reshape(len(degrees), -1)
 
     turning.fill_between(
         degrees, turned.min(axis=1), turned.max(axis=1), color=style["color"], alpha=0.18, lw=0

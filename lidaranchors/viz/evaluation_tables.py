@@ -10,9 +10,8 @@ from .tables import Table, number, percent
 
 
 def evaluation_tables(result: Evaluation) -> Iterator[Table]:
-    yield from {"lidar": _lidar, "kitti": _kitti, "nuscenes": _nuscenes}[result.protocol](
-        result.metrics
-    )
+    tables_of = {"lidar": _lidar, "kitti": _kitti, "nuscenes": _nuscenes}[result.protocol]
+    yield from tables_of(result.metrics)
     yield Table(
         "Left out",
         ("Of the", "Why", "Boxes"),

@@ -137,10 +137,8 @@ def _mmdet3d(content: dict[str, Any]) -> Iterator[_Info]:
         ]
         boxes = np.array([o["bbox_3d"][:7] for o in objects], float).reshape(len(objects), 7)
         if is_in_camera and objects:  # x y z l h w ry
-            labels, camera = (
-                np.zeros((len(boxes), 14)),
-                "CAM2" if source == "kitti" else "CAM_FRONT",
-            )
+            labels = np.zeros((len(boxes), 14))
+            camera = "CAM2" if source == "kitti" else "CAM_FRONT"
             labels[:, LOCATION], labels[:, SIZE] = boxes[:, :3], boxes[:, [4, 5, 3]]
             labels[:, ROTATION] = boxes[:, 6]
             to_camera = np.array([record["images"][camera]["lidar2cam"]], float)

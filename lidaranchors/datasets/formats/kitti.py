@@ -29,9 +29,8 @@ def read(path: Path, ids: Sequence[str] | None) -> Dataset:
     files = only(files_by_id(folder, [".txt"]), ids)
     text = read_text_boxes(files, _parse_line, 14, "a class, 14 numbers and perhaps a score")
 
-    is_object = np.array([n.lower() != "dontcare" for n in text.names.values], bool)[
-        text.names.codes
-    ]
+    spellings, codes = text.names
+    is_object = np.array([name.lower() != "dontcare" for name in spellings], bool)[codes]
     check_numbers(text.numbers, text.numbers[:, SIZE] * is_object[:, None], text.where)
     labels = text.numbers[is_object]
     dataset = Dataset(

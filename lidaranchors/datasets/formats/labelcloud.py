@@ -31,10 +31,8 @@ def read(path: Path, ids: Sequence[str] | None) -> Dataset:
         has_angle.append("vertices" not in record)
         return record["name"], (_from_centroid if has_angle[-1] else _from_vertices)(record)
 
-    files, sweeps = (
-        files_by_id(folder, [".json"]),
-        sweeps_in(subfolder(folder.parent, "pointclouds")),
-    )
+    files = files_by_id(folder, [".json"])
+    sweeps = sweeps_in(subfolder(folder.parent, "pointclouds"))
     dataset = read_json_frames(only(files, ids), itemgetter("objects"), parse, sweeps)
     yaws = dataset.boxes[:, 6]
     if _is_in_degrees(folder, yaws[has_angle].tolist()):

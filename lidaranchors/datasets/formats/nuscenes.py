@@ -154,10 +154,8 @@ def to_lidar(columns: dict[str, Array], to_global: Array) -> Array:
         return np.einsum("nji,nj->ni", to_global[:, : vectors.shape[1], :3], vectors)
 
     boxes, heading = columns["global"], turned(columns["heading"])
-    centres, yaws = (
-        turned(boxes[:, :3] - to_global[:, :3, 3]),
-        np.arctan2(heading[:, 1], heading[:, 0]),
-    )
+    centres = turned(boxes[:, :3] - to_global[:, :3, 3])
+    yaws = np.arctan2(heading[:, 1], heading[:, 0])
     return np.column_stack(
         [centres, boxes[:, 3:6], yaws, turned(np.nan_to_num(boxes[:, 7:9]))[:, :2]]
     )
