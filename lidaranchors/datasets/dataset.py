@@ -192,6 +192,18 @@ class Dataset(Sequence["Frame"]):
         part.frame_data = self.frame_data | frame_data
         return part
 
+    def tracking_edits(self) -> "Dataset":
+        """Return a copy that can tell `edited_rows`, for formats that keep their own numbers."""
+        part = copy.copy(self)
+        part.box_data = self.box_data | {"as_read": self._boxes.copy()}
+        return part
+
+    def edited_rows(self) -> Array:
+        """Return the rows of `boxes` that the format's own numbers no longer describe."""
+        as_read = self.box_data.get("as_read", self._boxes)
+        width = min(as_read.shape[1], self._boxes.shape[1])
+        return np.flatnonzero((as_read[:, :width] != self._boxes[:, :width]).any(axis=1))
+
     def placed(self, labels: "Dataset | Pathish") -> "Dataset":
         """Bring results that came without their calibration into the labels' LiDAR frame."""
         if not self.unplaced:

@@ -161,3 +161,16 @@ def test_written_image_boxes_match_kittis_own(kitti, tmp_path):
     )
     assert np.median(np.abs(ours[:, 3:7] - theirs[:, 3:7])) < 1.5
     assert np.median(angle_gap(ours[:, 2], theirs[:, 2])) < 0.01
+
+
+def test_edited_kitti_boxes_are_written_and_scored_as_edited(kitti, tmp_path):
+    labels, edited = kitti[:60], kitti[:60]
+    edited.boxes[::2, 2] += 3
+    la.write_dataset(edited, tmp_path, "kitti")
+    back = la.read_dataset(tmp_path, calibration=kitti)
+    np.testing.assert_allclose(back.boxes, edited.boxes, atol=1e-9)
+    assert np.array_equal(back.box_data["kitti"][1::2], labels.box_data["kitti"][1::2])
+
+    same, moved = (la.evaluate(labels, d, "kitti").metrics["Car"] for d in (labels, edited))
+    assert moved["2d"] == same["2d"] and moved["3d"]["R40"][2] < 60 < same["3d"]["R40"][2]
+    np.testing.assert_array_equal(edited.box_data["kitti"], labels.box_data["kitti"])

@@ -158,6 +158,18 @@ def test_equals_the_devkit(run, tmp_path, rng, source):
     assert "NDS" in run("eval", tmp_path, tmp_path / "found.json", "--protocol", "nuscenes")[1]
 
 
+@pytest.mark.parametrize("side", [0, 1])
+def test_edited_boxes_are_scored_as_edited(tmp_path, side):
+    box = {"sample_token": "s0", "translation": [110, 50, 1], "size": [2, 4, 1.5]}
+    box["rotation"] = [1, 0, 0, 0]
+    results = {"s0": [box | {"detection_name": "car", "detection_score": 0.9}]}
+    write(tmp_path, nuscenes_tables([box], 1) | {"found.json": json.dumps({"results": results})})
+    both = la.read_dataset(tmp_path), la.read_dataset(tmp_path / "found.json", calibration=tmp_path)
+    both[side].boxes[:, 0] += 0.75
+    car = la.evaluate(*both, "nuscenes").metrics["classes"]["car"]
+    assert (car["trans_err"], car["ap"], car["vel_err"]) == pytest.approx((0.75, 0.75, 1))
+
+
 def test_info_pickles_leave_out_empty_boxes(shared):
     labels = la.read_dataset(shared / "data/infos/mmdet3d_nuscenes.pkl")
     seen = labels.filter(labels.box_data["point_count"] > 0)

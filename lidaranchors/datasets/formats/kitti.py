@@ -10,7 +10,16 @@ from ..coded import Coded
 from ..dataset import Dataset, Unplaced
 from ..folders import files_by_id, only, subfolder, with_progress
 from ..sweeps import sweeps_in
-from .kitti_camera import IMAGE_BOX, SIZE, from_lidar, read_calibration, to_lidar
+from .kitti_camera import (
+    ALPHA,
+    IMAGE_BOX,
+    LOCATION,
+    ROTATION,
+    SIZE,
+    from_lidar,
+    read_calibration,
+    to_lidar,
+)
 from .text import as_fields, check_numbers, first_fields, is_number, read_text_boxes
 
 LAYOUT = "label_2/ and calib/, or a folder of result files"
@@ -72,11 +81,20 @@ def _calibrations(ids: list[str], source: Dataset | Path) -> Array:
 
 
 def camera_rows(dataset: Dataset, source: Dataset | Path | None) -> Array:
-    """Return the 14 numbers of each box's line: as read, or else by `source`'s calibration."""
-    if "kitti" in dataset.box_data:
-        return dataset.box_data["kitti"]
+    """Return the 14 numbers of each box's line: as read, or else by `source`'s calibration.
+
+    An edited box keeps what was read of its picture: truncation, occlusion and image box.
+    """
+    as_read, edited = dataset.box_data.get("kitti"), dataset.edited_rows()
+    if as_read is not None and len(edited) == 0:
+        return as_read
     matrices = _calibrations(dataset.ids, dataset if source is None else source)
-    return from_lidar(dataset.boxes, matrices[dataset.frame_codes])
+    if as_read is None:
+        return from_lidar(dataset.boxes, matrices[dataset.frame_codes])
+    rows, solid = as_read.copy(), np.r_[ALPHA, SIZE, LOCATION, ROTATION]
+    fresh = from_lidar(dataset.boxes[edited], matrices[dataset.frame_codes[edited]])
+    rows[np.ix_(edited, solid)] = fresh[:, solid]
+    return rows
 
 
 def lines(dataset: Dataset, source: Dataset | Path | None) -> Iterator[str]:
@@ -96,7 +114,7 @@ def with_calibration(results: Dataset, source: Dataset | Path) -> Dataset:
     """Place KITTI rows in the LiDAR frame, by a calib folder or by a dataset that had one."""
     matrices = _calibrations(results.ids, source)
     boxes = to_lidar(results.box_data["kitti"], matrices[:, 0], results.frame_codes)
-    return results.with_boxes(boxes, calibration=matrices)
+    return results.with_boxes(boxes, calibration=matrices).tracking_edits()
 
 
 def _label_folder(path: Path) -> Path:

@@ -59,7 +59,7 @@ def read(path: Path, ids: Sequence[str] | None) -> Dataset:
         name: _Table(folder / f"{name}.json") for name in with_progress(_TABLES, "Reading tables")
     }
     with reading(folder):
-        return _assemble(tables, folder.absolute())
+        return _assemble(tables, folder.absolute()).tracking_edits()
 
 
 def _assemble(tables: dict[str, _Table], folder: Path) -> Dataset:
@@ -163,8 +163,16 @@ def to_lidar(columns: dict[str, Array], to_global: Array) -> Array:
 
 def global_boxes(dataset: Dataset, labels: Dataset) -> Array:
     """Return (N, 9) boxes of the labels' frames in the global frame, if the labels have one."""
-    if "to_global" in labels.frame_data and "global" in dataset.box_data:
-        return dataset.box_data["global"]
+    as_read = dataset.box_data.get("global") if "to_global" in labels.frame_data else None
+    if as_read is None:
+        return _to_global(dataset, labels)
+    boxes = as_read.copy()
+    if len(edited := dataset.edited_rows()):
+        boxes[edited] = _to_global(dataset, labels)[edited]
+    return np.where(np.isnan(as_read), np.nan, boxes)  # an unknown velocity stays unknown
+
+
+def _to_global(dataset: Dataset, labels: Dataset) -> Array:
     boxes = np.full((len(dataset.boxes), 9), np.nan if dataset is labels else 0.0)
     boxes[:, : dataset.boxes.shape[1]] = dataset.boxes[:, :9]
     if "to_global" in labels.frame_data:

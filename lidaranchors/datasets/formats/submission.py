@@ -56,6 +56,5 @@ def _with_poses(refusal: str, results: Dataset, labels: Dataset | Path) -> Datas
     if isinstance(labels, Path) or "to_global" not in labels.frame_data:
         raise ValueError(refusal)
     poses = labels.frame_data["to_global"][[labels.place_of(name) for name in results.ids]]
-    return results.with_boxes(
-        nuscenes.to_lidar(results.box_data, poses[results.frame_codes]), to_global=poses
-    )
+    boxes = nuscenes.to_lidar(results.box_data, poses[results.frame_codes])
+    return results.with_boxes(boxes, to_global=poses).tracking_edits()
