@@ -166,9 +166,10 @@ def global_boxes(dataset: Dataset, labels: Dataset) -> Array:
     as_read = dataset.box_data.get("global") if "to_global" in labels.frame_data else None
     if as_read is None:
         return _to_global(dataset, labels)
+    if len(edited := dataset.edited_rows()) == 0:
+        return as_read
     boxes = as_read.copy()
-    if len(edited := dataset.edited_rows()):
-        boxes[edited] = _to_global(dataset, labels)[edited]
+    boxes[edited] = _to_global(dataset, labels)[edited]
     return np.where(np.isnan(as_read), np.nan, boxes)  # an unknown velocity stays unknown
 
 
