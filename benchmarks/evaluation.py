@@ -47,12 +47,14 @@ def load_peer() -> Any:
 
 def for_peer(dataset: la.Dataset) -> list[dict[str, Array]]:
     frames = []
-    for frame, regions in zip(dataset, dataset.frame_data["dont_care"], strict=True):
+    for frame, regions in zip(dataset, dataset.dont_care, strict=True):
         blank = np.tile(
             [-1, -1, -10, 0, 0, 0, 0, -1, -1, -1, -1e3, -1e3, -1e3, -10], (len(regions), 1)
         )
         blank[:, 3:7] = regions
-        rows = np.vstack([dataset.box_data["kitti"][frame.rows], blank])
+        pictures, solids = dataset.image_labels[frame.rows], dataset.camera_boxes[frame.rows]
+        lines = np.hstack([pictures[:, :2], solids[:, :1], pictures[:, 2:], solids[:, 1:]])
+        rows = np.vstack([lines, blank])
         columns = {
             "truncated": 0,
             "occluded": 1,
@@ -76,17 +78,21 @@ def with_small_classes(
     rng: np.random.Generator, labels: la.Dataset, cars: la.Dataset
 ) -> la.Dataset:
     """Point-GNN found only cars; add noisy copies of the other two classes' labels."""
-    others = labels.filter(np.isin(np.array(labels.class_names)[labels.name_codes], CLASSES[1:]))
-    noisy = others.box_data["kitti"] + rng.normal(0, 0.05, (len(others.boxes), 14))
+    others = labels.filter(np.isin(labels.names, CLASSES[1:]))
     both = cars.on_frames(labels.ids), others
+
+    def with_noisy(own: Array, theirs: Array) -> Array:
+        return np.vstack([own, theirs + rng.normal(0, 0.05, theirs.shape)])
+
     return la.Dataset(
-        np.zeros((len(cars.scores) + len(noisy), 7)),
-        np.concatenate([np.array(part.class_names)[part.name_codes] for part in both]),
+        np.concatenate([part.boxes for part in both]),
+        np.concatenate([part.names for part in both]),
         np.concatenate([np.array(part.ids)[part.frame_codes] for part in both]),
-        np.r_[both[0].scores, rng.random(len(noisy))],
+        np.r_[both[0].scores, rng.random(len(others.boxes))],
         ids=labels.ids,
-        box_data={"kitti": np.vstack([both[0].box_data["kitti"], noisy])},
-        frame_data={"dont_care": np.empty((len(labels), 0, 4))},
+        image_labels=with_noisy(*(part.image_labels for part in both)),
+        camera_boxes=with_noisy(*(part.camera_boxes for part in both)),
+        dont_care=np.empty((len(labels), 0, 4)),
     )
 
 

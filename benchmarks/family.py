@@ -18,7 +18,7 @@ from .timing import Case
 def cases(rng: np.random.Generator) -> Iterator[Case]:
     yield from centres(rng)
 
-    pixels = la.read_dataset(shared("data/kitti")).box_data["kitti"][:, 3:7]
+    pixels = la.read_dataset(shared("data/kitti")).image_labels[:, 2:6]
     sizes = (pixels[:, 2:] - pixels[:, :2]) * 640 / 1242
     seed, scores = int(rng.integers(2**31)), []
     ours = partial(la.fit_image_anchors, sizes, seed=seed)

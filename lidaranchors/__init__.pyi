@@ -23,11 +23,12 @@ from .boxes.points import points_in_boxes as points_in_boxes
 from .config.load import load_config as load_config
 from .config.schema import Config as Config
 from .datasets.dataset import Dataset as Dataset
-from .datasets.dataset import Frame as Frame
+from .datasets.frame import Frame as Frame
 from .datasets.image_sizes import read_image_sizes as read_image_sizes
 from .datasets.read import read_dataset as read_dataset
 from .datasets.simulator import simulate_scene as simulate_scene
 from .datasets.sweeps import read_points as read_points
+from .datasets.uncalibrated import UncalibratedResults as UncalibratedResults
 from .datasets.write import write_dataset as write_dataset
 from .evaluation.evaluate import evaluate as evaluate
 from .kernels.threads import get_num_threads as get_num_threads

@@ -3,6 +3,8 @@
 import contextlib
 import importlib
 import os
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,10 +32,38 @@ def writing(path: Pathish) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
+        if path.exists():
+            scratch.touch(0o600)  # the old file may be private
         yield scratch
-        os.replace(scratch, path)
+        _take_place_of(path, scratch)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def writing_folder(path: Pathish) -> Iterator[Path]:
+    """Give a scratch folder that becomes the new or empty folder `path` if the block ends well."""
+    if os.path.exists(path) and (not os.path.isdir(path) or os.listdir(path)):
+        raise ValueError(f"{path}: is there already; give a new or empty folder")
+    path = Path(os.path.realpath(path))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as private:
+        (scratch := Path(private, "new")).mkdir()
+        yield scratch
+        _take_place_of(path, scratch)
+
+
+def _take_place_of(path: Path, scratch: Path) -> None:
+    """Move `scratch` to `path`, open to the same people as what was there."""
+    if path.exists():
+        if hasattr(os, "chown"):
+            for owner in ((-1, path.stat().st_gid), (path.stat().st_uid, -1)):
+                with contextlib.suppress(PermissionError):  # only root may give a file away
+                    os.chown(scratch, *owner)
+        shutil.copymode(path, scratch)
+        if path.is_dir():
+            path.rmdir()
+    os.replace(scratch, path)
 
 
 def write_text(path: Pathish, text: str) -> None:

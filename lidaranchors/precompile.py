@@ -4,6 +4,8 @@ import numpy as np
 
 import lidaranchors as la
 
+from .kernels.periods import phase_information
+
 
 def warmup() -> None:
     """Compile every kernel now and cache it on disk, so that no later call has to.
@@ -34,8 +36,11 @@ def warmup() -> None:
         boxes[:1],
         ["Car"],
         ["0"],
-        box_data={"kitti": np.array([[0.0, 0, 0, 0, 0, 50, 50, 1, 1, 1, 0, 0, 9, 0]])},
-        frame_data={"dont_care": np.empty((1, 0, 4))},
+        image_labels=[[0, 0, 0, 0, 50, 50]],
+        camera_boxes=np.ones((1, 8)),
+        camera_from_lidar=[np.eye(4)],
+        image_from_camera=[np.eye(3, 4)],
     )
+    phase_information(np.zeros((1, 1), np.uint8), np.zeros(1, np.int64), 1, 1)
     for protocol in ("kitti", "lidar"):
         la.evaluate(labels, labels, protocol)

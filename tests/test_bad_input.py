@@ -50,6 +50,13 @@ VALUES = [
     {"type": 1},
 ]
 ROUNDS = 250
+DESCRIPTION = """format: 1
+labels: labels
+axes: [y, -x, z]
+classes: {Car: [Van]}
+labelled_area: {x: [0, 9], y: [0, 9]}
+point_columns: [x, y, z]
+"""
 
 XYZ = dict.fromkeys("xyz", 1)
 RECORD = {
@@ -108,6 +115,7 @@ def only_clear_errors(naming):
         (KITTI, la.read_dataset),
         (CUSTOM, la.read_dataset),
         (TABLE, la.read_dataset),
+        (CUSTOM | {"dataset.yaml": DESCRIPTION}, la.read_dataset),
         ({"label/a.json": json.dumps(SUSTECH)}, la.read_dataset),
         ({"a.pcd": PCD + "1 2 3 4\n" * 3}, lambda folder: la.read_points(folder / "a.pcd")),
         (
@@ -119,7 +127,7 @@ def only_clear_errors(naming):
             lambda folder: la.load_config(folder / "c.yaml"),
         ),
     ],
-    ids=["kitti", "custom", "table", "json", "pcd", "image labels", "config"],
+    ids=["kitti", "custom", "table", "description", "json", "pcd", "image labels", "config"],
 )
 def test_damaged_bytes(tmp_path, rng, files, read):
     for _ in range(ROUNDS):

@@ -53,7 +53,10 @@ def test_examples_run(page, workplace, open3d, run):
             assert status == 0, err
     for text in blocks(page, "yaml"):
         Path("example.yaml").write_text(text.replace("configs/", f"{ROOT}/configs/"))
-        assert np.isfinite(la.AnchorGrid("example.yaml").anchors).all()
+        if text.startswith("# dataset.yaml"):
+            assert len(la.read_dataset("example.yaml").boxes)
+        else:
+            assert np.isfinite(la.AnchorGrid("example.yaml").anchors).all()
     for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
         assert (page.parent / target).exists()
 

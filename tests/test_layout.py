@@ -4,7 +4,7 @@ from tests.processes import ROOT, script
 
 LAYERS = [
     {"aliases"},
-    {"files"},
+    {"files", "frozen"},
     {"kernels"},
     {"config", "boxes"},
     {"anchors"},

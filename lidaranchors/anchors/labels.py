@@ -22,6 +22,16 @@ def as_labels(config: Config, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> t
     return rows, as_indices(classes, "classes", len(rows), len(config.classes))
 
 
+def in_range(config: Config, boxes: Array) -> Array:
+    """Tell which centres lie within the range, and within the region if there is one."""
+    inside = config.range.holds(boxes).min(axis=1)
+    if not config.region:
+        return inside
+    from ..boxes.regions import as_region, inside_region
+
+    return inside & inside_region(as_region(config.region), boxes)
+
+
 def _indices_of(config: Config, given: list[object]) -> list[object]:
     given = [name.decode() if isinstance(name, bytes) else name for name in given]
     names = [name for name in set(given) if isinstance(name, str)]

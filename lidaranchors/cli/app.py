@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+import warnings
 
 import typer
 
@@ -37,7 +38,9 @@ def main() -> None:
             encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace"
         )
     try:
-        app()
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            app()
     except (ValueError, OSError, ImportError, MemoryError) as error:
         note(f"error: {_describe(error)}")
         sys.exit(2)

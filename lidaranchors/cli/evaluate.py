@@ -15,7 +15,7 @@ from .output import emit_json, note, print_table
 
 
 def evaluate(
-    labels: Annotated[Path, typer.Argument(help="A folder or file of labels.")],
+    labels: Annotated[Path, typer.Argument(help="A folder or file of labels, or a dataset.yaml.")],
     detections: Annotated[Path, typer.Argument(help="Scored boxes, in any layout.")],
     split: Split = None,
     protocol: Annotated[str, typer.Option(help="lidar, kitti or nuscenes.")] = "lidar",
@@ -37,10 +37,12 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score detections against labels."""
+    from ..datasets.uncalibrated import as_dataset
     from ..viz.evaluation_tables import evaluation_tables
 
     thresholds: Any = by_class(iou, float, "--iou")
-    truth, found = la.read_dataset(labels, split, format), la.read_dataset(detections)
+    truth = as_dataset(la.read_dataset(labels, split, format))
+    found = la.read_dataset(detections)
     if detected_frames and (listed := set(found.ids)) & set(truth.ids):
         truth = truth.select([k for k, name in enumerate(truth.ids) if name in listed])
     polygon = read_text(region) if region and os.path.isfile(region) else region

@@ -28,7 +28,9 @@ AnchorsOnly = Annotated[
     bool,
     typer.Option("--anchors-only", help="Let the framework keep its own matching and NMS rules."),
 ]
-DatasetPath = Annotated[Path, typer.Argument(metavar="DATASET", help="A folder or file of labels.")]
+DatasetPath = Annotated[
+    Path, typer.Argument(metavar="DATASET", help="A folder or file of labels, or a dataset.yaml.")
+]
 Split = Annotated[str | None, typer.Option(help="A name in ImageSets, or a file of frame ids.")]
 Layout = Annotated[str | None, typer.Option(help="The layout, where it is not recognised.")]
 Report = Annotated[

@@ -46,6 +46,7 @@ def view(
         from ..viz.display import require_display
 
         require_display()
+    from ..datasets.aligning import align
     from ..viz.scene import GROUPS
 
     grid = None if config is None else la.AnchorGrid(config)
@@ -53,13 +54,10 @@ def view(
     found = scored = None
     worth_showing = set(labels.sweeps)
     if detections is not None:
-        found = la.read_dataset(detections)
-        if set(found.ids).isdisjoint(labels.ids):
-            raise ValueError(f"{detections}: has no frame in common with {source}")
-        worth_showing &= set(found.ids)
+        found, given = align(la.read_dataset(detections), labels)
+        worth_showing &= set(given.ids)
         if found.scores is not None and min_score is not None:
             found = found.filter(found.scores >= min_score)
-        found = found.on_frames(labels.ids).placed(labels)
         try:
             scored = la.evaluate(labels, found, config=grid.config if grid else None)
         except ValueError as error:
@@ -102,14 +100,18 @@ def view(
 def _read_source(
     source: Path, frame: str | None, split: str | None, format: str | None, columns: int | None
 ) -> "la.Dataset":
-    from ..datasets.sweeps import POINT_READERS
+    from ..datasets.uncalibrated import as_dataset
 
-    if source.suffix.lower() in POINT_READERS and source.stem != "annotations" and not format:
-        name = frame or source.name.partition(".")[0]
-        points = la.read_points(source, columns=columns)
-        return la.Dataset([], [], [], ids=[name], points={name: points})
-    if len(labels := la.read_dataset(source, split, format)) == 0:
+    if len(labels := as_dataset(la.read_dataset(source, split, format))) == 0:
         raise ValueError(f"{source}: has no frames")
+    if source.is_file() and len(labels) == 1 and len(labels.boxes) == 0:  # a lone sweep
+        labels = labels.replace(ids=[frame or labels.ids[0]])
+        if columns is not None:
+            return labels.replace(points={labels.ids[0]: la.read_points(source, columns=columns)})
+    if columns is not None:
+        raise ValueError(
+            "--columns is for one sweep; for a dataset, give point_columns in dataset.yaml"
+        )
     return labels
 
 

@@ -25,6 +25,7 @@ from .sections import (
     Range,
     Section,
     Span,
+    match_names,
     name_key,
 )
 from .validation import merged, validated
@@ -95,13 +96,7 @@ class Config(Section):
 
     def class_indices(self, names: Iterable[str]) -> list[int]:
         """Return the class of each label name, or -1. Case is ignored, and `labels` count."""
-        exact = {name_key(label): k for label, k in self._labels()}
-        patterns = [(label[:-1], k) for label, k in exact.items() if label.endswith("*")]
-        patterns.sort(key=lambda pattern: -len(pattern[0]))
-        return [
-            exact[key] if key in exact else next((k for p, k in patterns if key.startswith(p)), -1)
-            for key in map(name_key, names)
-        ]
+        return match_names([(name, *entry.labels) for name, entry in self.classes.items()], names)
 
     def replace(self, **changes: Any) -> "Config":
         """Return a checked copy. A mapping changes only the keys that it names."""

@@ -4,7 +4,7 @@ import itertools
 import math
 import numbers
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -37,6 +37,17 @@ Span = tuple[Number, Number]
 def name_key(name: str) -> str:
     """Return what two spellings of one class name have in common."""
     return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def match_names(groups: Sequence[Iterable[str]], names: Iterable[str]) -> list[int]:
+    """Return the group that lists each name, or -1. A final `*` matches any ending."""
+    exact = {name_key(label): k for k, group in enumerate(groups) for label in group}
+    patterns = [(label[:-1], k) for label, k in exact.items() if label.endswith("*")]
+    patterns.sort(key=lambda pattern: -len(pattern[0]))
+    return [
+        exact[key] if key in exact else next((k for p, k in patterns if key.startswith(p)), -1)
+        for key in map(name_key, names)
+    ]
 
 
 class Section(BaseModel):

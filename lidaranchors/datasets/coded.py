@@ -34,6 +34,23 @@ class Coded(NamedTuple):
         )
 
     @classmethod
+    def of_arrow(cls, column: Any) -> "Coded":
+        """Return a pyarrow column as text. A missing value is empty."""
+        encoded = column.dictionary_encode().combine_chunks()
+        values = encoded.dictionary.cast("string").to_pylist()
+        if not encoded.null_count:
+            return cls(values, encoded.indices.to_numpy())
+        return cls.joined([cls([*values, ""], encoded.indices.fill_null(len(values)).to_numpy())])
+
+    def respelled(self, values: list[str]) -> "Coded":
+        """Return the column with another spelling of each value. Equal ones merge."""
+        return self if values == self.values else self.joined([Coded(values, self.codes)])
+
+    def flags(self, value: str) -> Array:
+        """Tell which rows have `value`."""
+        return self.codes == (self.values.index(value) if value in self.values else -1)
+
+    @classmethod
     def joined(cls, parts: "Sequence[Coded]") -> "Coded":
         """Return columns one after another, with equal values merged."""
         values = list(dict.fromkeys(itertools.chain.from_iterable(part.values for part in parts)))
@@ -43,9 +60,14 @@ class Coded(NamedTuple):
         codes = [np.array([places[v] for v in part.values], np.int32)[part.codes] for part in parts]
         return cls(values, np.concatenate([np.empty(0, np.int32), *codes]))
 
-    def without(self, value: str, rows: Array) -> "Coded":
-        """Return some rows, none of which has `value`, and forget that value."""
+    def at(self, rows: Array | slice) -> "Coded":
+        return Coded(self.values, self.codes[rows])
+
+    def without(self, value: str, rows: Array | slice) -> "Coded":
+        """Return some rows, none of which has `value` in any case, and forget that value."""
         stays = np.array([own.lower() != value for own in self.values], bool)
+        if stays.all():
+            return self.at(rows)
         return Coded(
             list(itertools.compress(self.values, stays)), (stays.cumsum() - 1)[self.codes[rows]]
         )

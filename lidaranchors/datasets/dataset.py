@@ -1,46 +1,93 @@
 """Frames of boxes, stored in columns so that millions of boxes need no object each."""
 
-import copy
 import itertools
-import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple, overload
+from typing import Any, NoReturn, Self, overload
 
 import numpy as np
 
-from ..aliases import Array, ArrayOrTensor, Pathish
+from ..aliases import Array, ArrayOrTensor
 from ..anchors.results import Detections
-from ..boxes.arrays import as_boxes, as_indices, as_scores, as_selection, to_numpy
+from ..boxes.arrays import as_boxes, as_indices, as_selection, to_numpy
+from ..boxes.regions import as_region, inside_region
 from ..config.load import ConfigSource, load_config
+from ..config.validation import suggest
+from ..frozen import FrozenDict, FrozenList, read_only
+from .camera import in_view
 from .coded import Coded
+from .columns import COLUMNS, checked_column, unknown_entries
+from .frame import Frame
+from .sweeps import Sweep, held_sweeps
 
-Sweep = Array | Callable[[], Array]
-
-
-class Unplaced(NamedTuple):
-    """For results that lack their calibration: why they have no boxes yet, and how to get them."""
-
-    reason: str
-    place: Callable[["Dataset", "Dataset | Path"], "Dataset"]
+_BOX_COLUMNS = ["boxes", "name_codes", *(k for k, c in COLUMNS.items() if c.per == "box")]
+_FRAME_COLUMNS = [name for name, column in COLUMNS.items() if column.per == "frame"]
 
 
-class Dataset(Sequence["Frame"]):
+class Dataset(Sequence[Frame]):
     """A sequence of frames. Index it by position, by slice, or by a frame's id.
 
     To build one from arrays, give (N, 7+) `boxes`, and for each box its class name and the id of
     its frame; `scores` make it a set of detections. `ids` lists the frames in order, and is the
     way to include empty ones. `points` maps an id to its sweep, or to a function that loads it.
 
+    A dataset never changes. It copies what it is given, its arrays are read-only, and `replace`
+    returns a checked copy.
+
     >>> dataset = Dataset([[0, 0, 0, 4, 2, 1, 0]] * 3, ["Car", "Van", "Car"], ["b", "a", "b"])
     >>> len(dataset), dataset[0].id, dataset["b"].names.tolist(), dataset.counts()
     (2, 'b', ['Car', 'Car'], {'Car': 2, 'Van': 1})
+    >>> dataset.replace(point_counts=[50, 7, 0])["a"].point_counts
+    array([0])
 
-    The columns `boxes`, `scores` and `name_codes` (indices into `class_names`) hold all frames in
-    order, and frame k is their rows `starts[k]:starts[k + 1]`. What only some formats know is in
-    `box_data` (arrays with a row per box) and `frame_data` (a row per frame).
+    Its N boxes are in the order of its F frames: frame k has the rows `starts[k]:starts[k + 1]`.
+    Each of these may be given by keyword, and is None otherwise:
+
+    | Name              | Shape     | Meaning                                                   |
+    |-------------------|-----------|-----------------------------------------------------------|
+    | track_ids         | (N,) text | One object's id across frames; "" if unknown              |
+    | point_counts      | (N,) int  | Points in the box; -1 if unknown                          |
+    | attributes        | (N,) text | Such as nuScenes' `vehicle.parked`; "" for none           |
+    | tilts             | (N,)      | Radians by which the box leaned before it was set upright |
+    | has_velocity      | (N,) bool | False where a velocity of 0 stands for an unknown one     |
+    | image_labels      | (N, 6)    | KITTI's truncation, occlusion, left, top, right, bottom   |
+    | camera_boxes      | (N, 8)    | KITTI's alpha, h, w, l, x, y, z, ry; NaN if unknown       |
+    | world_boxes       | (N, 9)    | Box and velocity in the world frame; NaN if unknown       |
+    | sequences         | (F,) text | The drive, log or scene                                   |
+    | timestamps        | (F,)      | Seconds; NaN if unknown                                   |
+    | world_from_lidar  | (F, 4, 4) | The sensor's pose                                         |
+    | ego_from_lidar    | (F, 4, 4) | Its mounting on the vehicle                               |
+    | camera_from_lidar | (F, 4, 4) | The calibration: to the rectified camera,                 |
+    | image_from_camera | (F, 3, 4) | and on to pixels                                          |
+    | image_sizes       | (F, 2)    | Width and height in pixels; -1 if unknown                 |
+    | dont_care         | F x (K, 4)| Image boxes in which nothing was labelled                 |
+    | labelled_area     |           | A polygon, or "camera" for what the camera sees           |
     """
+
+    boxes: Array
+    class_names: list[str]
+    name_codes: Array  # (N,) indices into `class_names`
+    ids: list[str]
+    starts: Array
+    sweeps: Mapping[str, Sweep] = FrozenDict()
+    labelled_area: Any = None
+    scores: Array | None = None
+    track_ids: Array | None = None
+    point_counts: Array | None = None
+    attributes: Array | None = None
+    tilts: Array | None = None
+    has_velocity: Array | None = None
+    image_labels: Array | None = None
+    camera_boxes: Array | None = None
+    world_boxes: Array | None = None
+    sequences: Array | None = None
+    timestamps: Array | None = None
+    world_from_lidar: Array | None = None
+    ego_from_lidar: Array | None = None
+    camera_from_lidar: Array | None = None
+    image_from_camera: Array | None = None
+    image_sizes: Array | None = None
+    dont_care: Array | None = None
 
     def __init__(
         self,
@@ -51,35 +98,30 @@ class Dataset(Sequence["Frame"]):
         *,
         ids: Iterable[Any] | None = None,
         points: Mapping[str, Sweep] | None = None,
-        box_data: Mapping[str, Array] | None = None,
-        frame_data: Mapping[str, Array] | None = None,
+        **carried: Any,
     ) -> None:
-        self._boxes = as_boxes(boxes, "boxes")
-        if isinstance(boxes, np.ndarray) and not isinstance(names, Coded):
-            self._boxes = self._boxes.copy()  # readers hand their arrays over; users keep theirs
-        count = len(self._boxes)
-        self.class_names, self.name_codes = Coded.of(names)
-        seen, frame_codes = Coded.of(frames, "frames")
-        for name, column in (("names", self.name_codes), ("frames", frame_codes)):
-            if len(column) != count:
-                raise ValueError(
-                    f"{name} must have {count} entries, one per box, not {len(column)}"
-                )
-        self.scores = None if scores is None else as_scores(scores, "scores", count).copy()
-        self.ids = seen if ids is None else [str(frame_id) for frame_id in ids]
-        if len(self._places) != len(self.ids):
-            raise ValueError("ids must not repeat")
-        if ids is not None:
-            frame_codes = np.array([self.place_of(name) for name in seen], np.int64)[frame_codes]
-        self.starts = np.r_[0, np.bincount(frame_codes, minlength=len(self.ids)).cumsum()]
-        self.sweeps = {str(frame_id): sweep for frame_id, sweep in (points or {}).items()}
-        self.box_data, self.frame_data = dict(box_data or {}), dict(frame_data or {})
-        self.unplaced: Unplaced | None = None
-        if (frame_codes[1:] < frame_codes[:-1]).any():
-            self._take_boxes(np.argsort(frame_codes, kind="stable"))
+        self._fill(_own_boxes(boxes), names, frames, ids, scores=scores, points=points, **carried)
 
     @classmethod
-    def from_frames(cls, frames: Iterable["Frame"]) -> "Dataset":
+    def adopting(cls, boxes: Array, names: Coded, frames: Coded, **carried: Any) -> Self:
+        """For readers: like the constructor, but `boxes` are given up and not copied."""
+        dataset = cls.__new__(cls)
+        dataset._fill(read_only(as_boxes(boxes, "boxes")), names, frames, None, **carried)
+        return dataset
+
+    def _fill(self, boxes: Array, names: Any, frames: Any, ids: Any, **carried: Any) -> None:
+        seen, frame_codes = _one_per_box(frames, "frames", len(boxes))
+        vars(self).update(boxes=boxes, ids=_own_ids(seen if ids is None else ids))
+        if ids is not None:
+            frame_codes = np.array([self.place_of(name) for name in seen], np.int64)[frame_codes]
+        starts = np.r_[0, np.bincount(frame_codes, minlength=len(self.ids)).cumsum()]
+        vars(self).update(self._checked(names=names, **carried), starts=read_only(starts))
+        if (frame_codes[1:] < frame_codes[:-1]).any():
+            vars(self).update(self._taken(_BOX_COLUMNS, np.argsort(frame_codes, kind="stable")))
+        self._check_area()
+
+    @classmethod
+    def from_frames(cls, frames: Iterable[Frame]) -> "Dataset":
         """Join frames, for example simulated ones."""
         frames = list(frames)
         if strays := [type(frame).__name__ for frame in frames if not isinstance(frame, Frame)]:
@@ -87,24 +129,18 @@ class Dataset(Sequence["Frame"]):
                 f"expected a Dataset or frames, not {strays[0]} items; build one with "
                 "Dataset(boxes, names, frames) or Dataset.from_detections"
             )
-        scores = [frame.scores for frame in frames if frame.scores is not None]
-
-        def joined(kind: str, rows: Callable[[Frame], Any]) -> dict[str, Array]:
-            """Keep the further columns that all the frames have."""
-            tables = [getattr(frame.dataset, kind) for frame in frames]
-            keys = set.intersection(*map(set, tables)) if tables else ()
-            pairs = list(zip(tables, frames, strict=True))
-            return {key: np.concatenate([t[key][rows(f)] for t, f in pairs]) for key in keys}
-
+        sources = list({id(frame.dataset): frame.dataset for frame in frames}.values())
+        if len(sources) == 1:
+            return sources[0].select([frame.place for frame in frames])
+        areas = {source.labelled_area for source in sources}
         return cls(
             _stacked([frame.boxes for frame in frames]),
             [name for frame in frames for name in frame.names.tolist()],
             [frame.id for frame in frames for _ in frame.names],
-            np.concatenate(scores) if scores else None,
             ids=[frame.id for frame in frames],
             points={f.id: f.dataset.sweeps[f.id] for f in frames if f.has_points},
-            box_data=joined("box_data", lambda frame: frame.rows),
-            frame_data=joined("frame_data", lambda frame: [frame.dataset.place_of(frame.id)]),
+            labelled_area=areas.pop() if len(areas) == 1 else None,
+            **{name: _joined(name, frames) for name in COLUMNS},
         )
 
     @classmethod
@@ -126,11 +162,76 @@ class Dataset(Sequence["Frame"]):
         )
         return cls(boxes, names, Coded(list(map(str, found)), frames), scores)
 
+    def replace(self, **changes: Any) -> "Dataset":
+        """Return a checked copy with other `boxes`, `names`, `points` or anything that it carries.
+
+        Each has an entry for every box or frame, in this dataset's order; None removes what is
+        optional. `ids` renames the frames. `filter` and `select` leave boxes or frames out.
+
+        >>> dataset = Dataset([[9, 0, -1, 4, 2, 1.5, 0]], ["Car"], ["a"])
+        >>> dataset.replace(boxes=dataset.boxes + [0, 0, 0.75, 0, 0, 0, 0]).boxes[0, :3]
+        array([ 9.  ,  0.  , -0.25])
+        """
+        fields: dict[str, Any] = {}
+        if "boxes" in changes:
+            fields |= self._with_boxes(_own_boxes(changes.pop("boxes")))
+        if "ids" in changes:
+            fields["ids"] = ids = _own_ids(changes.pop("ids"))
+            if len(ids) != len(self):
+                raise ValueError(f"ids must have {len(self)} entries, one per frame")
+            renamed = zip(self.ids, ids, strict=True)
+            sweeps = {new: self.sweeps[old] for old, new in renamed if old in self.sweeps}
+            changes.setdefault("points", sweeps)
+        changed = self._with(**fields | self._checked(**changes))
+        changed._check_area()
+        return changed
+
+    def _with_boxes(self, boxes: Array) -> dict[str, Any]:
+        if len(boxes) != len(self.boxes):
+            raise ValueError(
+                f"boxes must have {len(self.boxes)} rows, not {len(boxes)}; to leave some out, "
+                "use `filter`"
+            )
+        fields, width = {"boxes": boxes}, min(boxes.shape[1], self.boxes.shape[1])
+        for name, column in COLUMNS.items():
+            if column.restates_box and (stated := getattr(self, name)) is not None:
+                is_same = (boxes[:, :width] == self.boxes[:, :width]).all(axis=1, keepdims=True)
+                fields[name] = read_only(np.where(is_same, stated, np.nan))
+        return fields
+
+    def _checked(self, **given: Any) -> dict[str, Any]:
+        """Return attributes for the arguments that the constructor and `replace` share."""
+        fields: dict[str, Any] = {}
+        for name, value in given.items():
+            if name == "names":
+                spellings, codes = _one_per_box(value, name, len(self.boxes))
+                fields["class_names"] = FrozenList(spellings)
+                fields["name_codes"] = read_only(codes.astype(np.int32))
+            elif name == "points":
+                fields["sweeps"] = held_sweeps(value or {})
+            elif name == "labelled_area":
+                is_word = value is None or (isinstance(value, str) and value == "camera")
+                fields[name] = value if is_word else as_region(value)
+            elif name in COLUMNS:
+                count = len(self.boxes if COLUMNS[name].per == "box" else self.ids)
+                fields[name] = None if value is None else checked_column(name, value, count)
+            else:
+                known = ["boxes", "names", "ids", "points", "labelled_area", *COLUMNS]
+                raise ValueError(f"a dataset has no {name!r}; {suggest(name, known)}")
+        return fields
+
+    def _check_area(self) -> None:
+        lacks_camera = self.camera_from_lidar is None or self.image_from_camera is None
+        if lacks_camera and isinstance(self.labelled_area, str):
+            raise ValueError("labelled_area is the camera's view, but there is no calibration")
+
     @property
-    def boxes(self) -> Array:
-        if self.unplaced:
-            raise ValueError(self.unplaced.reason)
-        return self._boxes
+    def names(self) -> Array:
+        """(N,) class names."""
+        return self.names_at(slice(None))
+
+    def names_at(self, rows: Array | slice) -> Array:
+        return self._name_array[self.name_codes[rows]]
 
     @property
     def frame_codes(self) -> Array:
@@ -154,6 +255,14 @@ class Dataset(Sequence["Frame"]):
             name: n for name, n in self.counts().items() if config.class_indices([name]) == [-1]
         }
 
+    def in_labelled_area(self, points: Array, places: Array | int) -> Array:
+        """Tell which of (P, 3+) points lie in the labelled area of their frames, or of one."""
+        if self.labelled_area is None:
+            return np.ones(len(points), bool)
+        if isinstance(self.labelled_area, str):
+            return in_view(self, points, places)
+        return inside_region(self.labelled_area, points)
+
     def place_of(self, frame_id: str) -> int:
         """Return a frame's position. Of an id like `log/timestamp`, the last part will do."""
         if frame_id not in self._places:
@@ -167,63 +276,39 @@ class Dataset(Sequence["Frame"]):
     def select(self, places: Any) -> "Dataset":
         """Return the frames at the given positions, or those that a mask flags."""
         places = as_selection(places, "places", len(self))
-        sizes = np.diff(self.starts)[places]
-        part = copy.copy(self)
-        vars(part).pop("_places", None)
-        part.ids, part.starts = [self.ids[k] for k in places.tolist()], np.r_[0, sizes.cumsum()]
-        part.frame_data = {key: column[places] for key, column in self.frame_data.items()}
-        shifts = np.repeat(self.starts[places] - part.starts[:-1], sizes)
-        part._take_boxes(shifts + np.arange(part.starts[-1]))
-        return part
+        ids = _own_ids([self.ids[k] for k in places.tolist()])
+        return self._with(ids=ids, **self._boxes_of(places), **self._taken(_FRAME_COLUMNS, places))
 
     def on_frames(self, ids: Sequence[str]) -> "Dataset":
-        """Return exactly the frames `ids`, empty where there is none, without `frame_data`."""
-        padded = copy.copy(self)
-        padded.ids, padded.starts = [*self.ids, ""], np.r_[self.starts, self.starts[-1]]
-        padded.frame_data = {}
-        part = padded.select([self._places.get(name, len(self)) for name in ids])
-        part.ids = list(ids)
-        return part
-
-    def with_boxes(self, boxes: Array, **frame_data: Array) -> "Dataset":
-        """Return a copy with other (N, 7+) boxes in place of these, and more `frame_data`."""
-        part = copy.copy(self)
-        part._boxes, part.unplaced = as_boxes(boxes, "boxes"), None
-        part.frame_data = self.frame_data | frame_data
-        return part
-
-    def tracking_edits(self) -> "Dataset":
-        """Return a copy that can tell `edited_rows`, for formats that keep their own numbers."""
-        part = copy.copy(self)
-        part.box_data = self.box_data | {"as_read": self._boxes.copy()}
-        return part
-
-    def edited_rows(self) -> Array:
-        """Return the rows of `boxes` that the format's own numbers no longer describe."""
-        as_read = self.box_data.get("as_read", self._boxes)
-        width = min(as_read.shape[1], self._boxes.shape[1])
-        return np.flatnonzero((as_read[:, :width] != self._boxes[:, :width]).any(axis=1))
-
-    def placed(self, labels: "Dataset | Pathish") -> "Dataset":
-        """Bring results that came without their calibration into the labels' LiDAR frame."""
-        if not self.unplaced:
-            return self
-        return self.unplaced.place(self, labels if isinstance(labels, Dataset) else Path(labels))
+        """Return the boxes of exactly the frames `ids`, which are empty where there is none."""
+        places = np.array([self._places.get(name, len(self)) for name in ids], np.int64)
+        unknown = dict.fromkeys([*_FRAME_COLUMNS, "labelled_area"])
+        return self._with(ids=_own_ids(ids), **self._boxes_of(places), **unknown)
 
     def filter(self, keep: Array) -> "Dataset":
         """Return all frames, with only the boxes for which `keep` is true."""
         keep = to_numpy(keep, "keep")
         if keep.shape != self.name_codes.shape or (keep.dtype != bool and len(keep)):
             raise ValueError(f"keep must be {len(self.name_codes)} booleans, one per box")
-        part = copy.copy(self)
-        part.starts = np.r_[0, np.cumsum(keep, dtype=np.int64)][self.starts]
-        part._take_boxes(np.flatnonzero(keep))
-        return part
+        starts = read_only(np.r_[0, np.cumsum(keep, dtype=np.int64)][self.starts])
+        return self._with(starts=starts, **self._taken(_BOX_COLUMNS, np.flatnonzero(keep)))
 
-    def _take_boxes(self, rows: Array) -> None:
-        self._boxes, self.name_codes = self._boxes.take(rows, axis=0), self.name_codes[rows]
-        self.scores = None if self.scores is None else self.scores[rows]
-        self.box_data = {key: column[rows] for key, column in self.box_data.items()}
+    def _boxes_of(self, places: Array) -> dict[str, Array]:
+        """Return the box columns of some frames. The place past the last is an empty frame."""
+        sizes = np.append(np.diff(self.starts), 0)[places]
+        starts = np.r_[0, sizes.cumsum()]
+        rows = np.repeat(self.starts[places] - starts[:-1], sizes) + np.arange(starts[-1])
+        return {"starts": read_only(starts), **self._taken(_BOX_COLUMNS, rows)}
+
+    def _taken(self, names: list[str], rows: Array) -> dict[str, Array]:
+        columns = {name: getattr(self, name) for name in names}
+        return {k: read_only(c.take(rows, axis=0)) for k, c in columns.items() if c is not None}
+
+    def _with(self, **fields: Any) -> "Dataset":
+        """Return a copy with other attributes, which are checked and read-only already."""
+        other = object.__new__(type(self))
+        vars(other).update(self.__getstate__(), **fields)
+        return other
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -233,11 +318,29 @@ class Dataset(Sequence["Frame"]):
     def _name_array(self) -> Array:
         return np.array(self.class_names, str)
 
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError(f"a Dataset never changes; use dataset.replace({name}=...)")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"a Dataset never changes; use dataset.replace({name}=None)")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Arrays come out of a pickle writable."""
+        vars(self).update(
+            {k: read_only(v) if isinstance(v, np.ndarray) else v for k, v in state.items()}
+        )
+        for inner in [*self.sweeps.values(), *(() if self.dont_care is None else self.dont_care)]:
+            if isinstance(inner, np.ndarray):
+                inner.flags.writeable = False
+
     def __len__(self) -> int:
         return len(self.ids)
 
     @overload
-    def __getitem__(self, key: int | str) -> "Frame": ...
+    def __getitem__(self, key: int | str) -> Frame: ...
     @overload
     def __getitem__(self, key: slice) -> "Dataset": ...
     def __getitem__(self, key: int | str | slice) -> "Frame | Dataset":
@@ -246,44 +349,25 @@ class Dataset(Sequence["Frame"]):
         return Frame(self, self.place_of(key) if isinstance(key, str) else range(len(self))[key])
 
     def __repr__(self) -> str:
-        return f"<Dataset: {len(self):,} frames, {len(self.name_codes):,} boxes>"
+        return f"<Dataset: {len(self):,} frames, {len(self.boxes):,} boxes>"
 
 
-class Frame:
-    """One sweep's boxes, in the LiDAR frame: a view into its `dataset`."""
+def _own_boxes(boxes: ArrayOrTensor) -> Array:
+    return read_only(as_boxes(np.array(to_numpy(boxes, "boxes"), float, order="C"), "boxes"))
 
-    def __init__(self, dataset: Dataset, place: int) -> None:
-        self.dataset, self.id = dataset, dataset.ids[place]
-        self.rows = slice(dataset.starts[place], dataset.starts[place + 1])
 
-    @property
-    def boxes(self) -> Array:
-        """(M, 7+) float64. A copy, so that augmenting it in place leaves the dataset alone."""
-        return self.dataset.boxes[self.rows].copy()
+def _own_ids(ids: Iterable[Any]) -> FrozenList[str]:
+    own = ids if isinstance(ids, FrozenList) else FrozenList(map(str, ids))
+    if len(set(own)) != len(own):
+        raise ValueError("ids must not repeat")
+    return own
 
-    @property
-    def names(self) -> Array:
-        """(M,) class names as the file spells them."""
-        return self.dataset._name_array[self.dataset.name_codes[self.rows]]
 
-    @property
-    def scores(self) -> Array | None:
-        """(M,) for detections, None for labels."""
-        return None if self.dataset.scores is None else self.dataset.scores[self.rows].copy()
-
-    @property
-    def has_points(self) -> bool:
-        return self.id in self.dataset.sweeps
-
-    def points(self) -> Array:
-        """Load the sweep: (P, 3 + features), xyz first, then intensity."""
-        if not self.has_points:
-            raise ValueError(f"frame {self.id!r} has no sweep in its dataset")
-        sweep = self.dataset.sweeps[self.id]
-        return sweep() if callable(sweep) else np.array(sweep)
-
-    def __repr__(self) -> str:
-        return f"<Frame {self.id!r}: {len(self.names)} boxes>"
+def _one_per_box(values: Any, name: str, count: int) -> Coded:
+    column = Coded.of(values, name)
+    if len(column.codes) != count:
+        raise ValueError(f"{name} must have {count} entries, one per box, not {len(column.codes)}")
+    return column
 
 
 def _stacked(boxes: list[Array]) -> Array:
@@ -293,9 +377,19 @@ def _stacked(boxes: list[Array]) -> Array:
     return np.concatenate(filled or [np.empty((0, 7))])
 
 
-def as_dataset(frames: Frame | Iterable[Frame]) -> Dataset:
-    """Return a dataset as it is, and a frame or a list of frames as one."""
-    frames = [frames] if isinstance(frames, Frame) else frames
-    if isinstance(frames, str | os.PathLike):
-        raise ValueError(f"expected a dataset, not a path; use read_dataset({str(frames)!r})")
-    return frames if isinstance(frames, Dataset) else Dataset.from_frames(frames)
+def _joined(name: str, frames: list[Frame]) -> Array | None:
+    """Return one column for frames of several datasets, of which some may lack it."""
+    if all(getattr(frame.dataset, name) is None for frame in frames):
+        return None
+    column, parts = COLUMNS[name], []
+    for frame in frames:
+        rows = frame.rows if column.per == "box" else slice(frame.place, frame.place + 1)
+        if (own := getattr(frame.dataset, name)) is not None:
+            parts.append(own[rows])
+        elif column.unknown is not None:
+            parts.append(unknown_entries(name, rows.stop - rows.start))
+        elif column.per == "frame":
+            return None
+        elif rows.stop > rows.start:
+            raise ValueError(f"frame {frame.id!r} has no {name}, but others have")
+    return np.concatenate(parts)

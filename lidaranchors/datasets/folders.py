@@ -10,6 +10,10 @@ from typing import TypeVar
 T = TypeVar("T")
 
 SLASH = "%2F"  # stands for the / of a frame's id in its file's name
+# The usual names of a dataset's folders.
+PART_FOLDERS = ("training", "testing")
+LABEL_FOLDERS = ("label_2", "labels", "label")
+SWEEP_FOLDERS = ("velodyne", "velodyne_reduced", "points", "lidar", "pointclouds", "pcd")
 
 
 def subfolder(parent: Path, *names: str) -> Path | None:
@@ -32,15 +36,20 @@ def is_stray(stem: str) -> bool:
 
 
 def files_by_id(folder: Path | None, suffixes: Collection[str]) -> dict[str, str]:
-    """Return the paths of a folder's frame files by their stems, in order."""
+    """Return the paths of a folder's frame files by their stems, in order.
+
+    Of two files with one stem, the one whose suffix is listed first counts.
+    """
     if folder is None or not folder.is_dir():
         return {}
-    found = {}
+    by_suffix: dict[str, dict[str, str]] = {suffix: {} for suffix in suffixes}
     for entry in os.scandir(folder):
         stem, dot, suffix = entry.name.rpartition(".")
-        if dot + suffix.lower() in suffixes and not is_stray(stem) and entry.is_file():
-            found[stem.replace(SLASH, "/")] = entry.path
-    return dict(sorted(found.items()))
+        files = by_suffix.get(dot + suffix.lower())
+        if files is not None and not is_stray(stem) and entry.is_file():
+            files[stem.replace(SLASH, "/")] = entry.path
+    found = {stem: file for files in reversed(by_suffix.values()) for stem, file in files.items()}
+    return {stem: found[stem] for stem in sorted(found)}
 
 
 def only(files: dict[str, str], ids: Sequence[str] | None) -> dict[str, str]:

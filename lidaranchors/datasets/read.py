@@ -1,14 +1,19 @@
 """Recognises a dataset's layout and opens it."""
 
+import dataclasses
+import warnings
 from collections.abc import Sequence
-from os import PathLike
+from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any
+
+import numpy as np
 
 from ..aliases import Pathish
 from ..boxes.arrays import choose
-from ..files import read_text
 from .dataset import Dataset
+from .declaring import as_declared, check_keys
+from .description import Description, describe
 from .folders import files_by_id, subfolder
 from .formats import (
     argoverse2,
@@ -20,21 +25,18 @@ from .formats import (
     submission,
     sustechpoints,
     table,
+    unlabelled,
 )
-from .sweeps import POINT_READERS
+from .formats.unread import unread_format
+from .rotations import LARGE_TILT
+from .splits import narrowed, read_split
+from .uncalibrated import UncalibratedResults
 
-
-class DatasetFormat(Protocol):
-    """What a module or object needs to serve as `read_dataset`'s `format`."""
-
-    def recognises(self, path: Path) -> bool:
-        """Tell, cheaply, whether `path` has this layout."""
-
-    def read(self, path: Path, ids: Sequence[str] | None) -> Dataset:
-        """Return the frames. Given `ids`, it may save itself the work of reading the others."""
-
-
-FORMATS: dict[str, DatasetFormat] = {
+# A format is a module or an object with:
+#   read(path, ids)   the frames; given `ids`, it may save itself the work of reading the others
+#   recognises(path)  whether `path` has this layout, told cheaply
+#   READS             optional: keys of `dataset.yaml` that `read` acts on, by a third argument
+FORMATS: dict[str, Any] = {
     "table": table,
     "infos": infos,
     "submission": submission,
@@ -44,85 +46,90 @@ FORMATS: dict[str, DatasetFormat] = {
     "sustechpoints": sustechpoints,
     "labelcloud": labelcloud,
     "openpcdet": openpcdet,
+    "sweeps": unlabelled,
 }
 
 
 def read_dataset(
     path: Pathish,
     split: Pathish | Sequence[str] | None = None,
-    format: str | DatasetFormat | None = None,
+    format: Any = None,
     *,
     calibration: Dataset | Pathish | None = None,
-) -> Dataset:
+) -> Dataset | Any:
     """Return a dataset's frames, with boxes in the LiDAR frame and points loaded on demand.
 
-    The layout is recognised; `format` is a name in `FORMATS`, or a reader of your own. `split` is
-    a list of frame ids or sequence names, a file with one a line, or its name in `ImageSets`.
+    `path` is a folder or a file of labels, sweeps with no labels, or a `dataset.yaml`; one that
+    lies in the dataset's folder is read too. The layout is recognised; `format` is a name in
+    `FORMATS`, or a reader of your own. `split` is a list of frame ids or sequence names, a file
+    with one a line, or its name in `ImageSets`.
+
     Bare KITTI results and nuScenes submissions need the labels, or their path, as `calibration`.
+    Without it they come back as `UncalibratedResults`, which `evaluate` takes as well.
     A file that cannot be read raises `ValueError` with its path, the line and the cause.
     """
-    path = Path(path)
-    path.stat()
-    if format is None:
-        format = _recognise(path)
-    reader = choose(FORMATS, format.lower(), "format") if isinstance(format, str) else format
-    ids = None if split is None else _read_split(path, split)
-    dataset = reader.read(path, ids)
-    if (
-        len(dataset) == 0
-        and dataset.scores is None
-        and ids is None
-        and reader not in (table, infos)
-    ):
-        raise ValueError(f"{path}: holds no label files of that format")
-    if ids is not None:
-        dataset = _narrow(dataset, ids, path)
-    if calibration is not None:
-        dataset = dataset.placed(calibration)
-    if dataset.unplaced and dataset.scores is None and len(dataset.name_codes):
-        raise ValueError(dataset.unplaced.reason)
+    Path(path).stat()
+    description = describe(Path(path))
+    source = description.labels
+    ids = None if split is None else read_split(source, split)
+    # KITTI's test frames have the ids of training frames.
+    if Path(str(split)).stem.lower() == "test" and subfolder(source, "training"):
+        source = subfolder(source, "testing") or source
+    reader = _reader(format, source, description)
+
+    reads = getattr(reader, "READS", None)
+    if source == description.labels:
+        check_keys(description, reads or ())
+    found = reader.read(source, ids) if reads is None else reader.read(source, ids, description)
+    if len(found) == 0 and ids is None and source.is_dir():
+        raise ValueError(f"{source}: holds no label files of that format")
+    if isinstance(found, UncalibratedResults):
+        if ids is not None and not found.is_by_position:
+            found = dataclasses.replace(found, as_stated=narrowed(found.as_stated, ids, source))
+        found = found.then(partial(as_declared, description=description, reads=reads or ()))
+        if calibration is None and found.as_stated.scores is None and len(found.as_stated.boxes):
+            raise ValueError(found.reason)  # labels, which nothing else will calibrate
+        return found if calibration is None else found.with_calibration(calibration)
+
+    dataset = as_declared(
+        found if ids is None else narrowed(found, ids, source), description, reads or ()
+    )
+    _report_tilts(dataset, source)
     return dataset
 
 
-def _recognise(path: Path) -> DatasetFormat:
+def _reader(format: Any, path: Path, description: Description) -> Any:
+    if isinstance(format, str):
+        return choose(FORMATS, format.lower(), "format")
+    if format is not None:
+        return format
+    if description.declared.layout:
+        return choose(FORMATS, description.declared.layout, f"{description.file}: layout")
+    if isinstance(description.declared.columns, tuple) and path.is_dir():
+        return openpcdet
     for reader in FORMATS.values():
         if reader.recognises(path):
             return reader
-    if path.suffix.lower() in POINT_READERS:
-        raise ValueError(f"{path}: a sweep, not labels; give the folder of its dataset")
+    if tables := files_by_id(path, table.SUFFIXES):
+        advice = description.advice(labels=Path(next(iter(tables.values()))).name)
+        raise ValueError(f"{path}: if a table in it has the labels, give that file, or {advice}")
+    if description.declared.sweeps and description.declared.labels is None and path.is_dir():
+        return unlabelled
+    if cause := unread_format(path):
+        raise ValueError(f"{path}: {cause}")
     layouts = "".join(
         f"\n  {name}: {getattr(reader, 'LAYOUT', '')}" for name, reader in FORMATS.items()
     )
     raise ValueError(f"{path}: not a layout of labels that is known. These are:{layouts}")
 
 
-def _read_split(path: Path, split: Pathish | Sequence[str]) -> list[str]:
-    if not isinstance(split, str | PathLike):
-        return list(dict.fromkeys(map(str, split)))
-    lists: dict[str, str] = {}
-    for folder in (path, *path.absolute().parents[:2]):
-        lists = lists or files_by_id(subfolder(folder, "imagesets"), [".txt"])
-    named = {name.lower(): file for name, file in lists.items()}
-    file = named.get(split.lower()) if isinstance(split, str) else None
-    if file is None and not Path(split).is_file():
-        known = f"ImageSets has {', '.join(lists)}" if lists else "there is no ImageSets folder"
-        raise ValueError(f"{path}: the split {str(split)!r} is not a file, and {known}")
-    lines = (line.strip(' \t,;"') for line in read_text(file or split).splitlines())
-    ids = list(dict.fromkeys(line for line in lines if line and not line.startswith("#")))
-    if not ids:
-        raise ValueError(f"{file or split}: the split lists no frames")
-    return ids
-
-
-def _narrow(dataset: Dataset, ids: list[str], path: Path) -> Dataset:
-    if dataset.ids == ids:
-        return dataset
-    places = {frame_id: [k] for k, frame_id in enumerate(dataset.ids)}
-    for k, sequence in enumerate(dataset.frame_data.get("sequence", ())):
-        places.setdefault(str(sequence), []).append(k)
-    # A detector may write nothing for a frame in which it finds nothing.
-    if dataset.scores is None and (missing := [name for name in ids if name not in places]):
-        raise ValueError(
-            f"{path}: has no frame {missing[0]!r}, which the split lists ({len(missing):,} missing)"
+def _report_tilts(dataset: Dataset, path: Path) -> None:
+    if dataset.tilts is None or dataset.camera_from_lidar is not None:  # that names the camera
+        return
+    if len(rows := np.flatnonzero(dataset.tilts > LARGE_TILT)):
+        warnings.warn(
+            f"{path}: boxes that are tilted by up to {np.degrees(dataset.tilts.max()):.0f} degrees "
+            f"were set upright: {len(rows):,}, the first in frame "
+            f"{dataset.ids[dataset.frame_codes[rows[0]]]}.",
+            stacklevel=3,
         )
-    return dataset.select(list(dict.fromkeys(k for name in ids for k in places.get(name, []))))

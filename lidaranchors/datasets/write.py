@@ -1,19 +1,18 @@
 """Writes labels or detections."""
 
-import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..aliases import Pathish
-from ..files import writing
-from .dataset import Dataset, as_dataset
+from ..files import writing, writing_folder
+from .dataset import Dataset
 from .folders import SLASH, is_stray
 from .formats import kitti, openpcdet, table
+from .uncalibrated import AnyFrames, UncalibratedResults, as_dataset
 
 
 def write_dataset(
-    dataset: Dataset,
+    dataset: AnyFrames,
     path: Pathish,
     format: str = "table",
     *,
@@ -21,15 +20,30 @@ def write_dataset(
 ) -> None:
     """Write boxes, names and scores, whole or not at all. Points are not written.
 
-    | `format`  | `path` is                            | Columns after yaw       |
-    |-----------|--------------------------------------|-------------------------|
-    | table     | a .csv, .tsv or .parquet file        | kept: vx, vy, extra2... |
-    | openpcdet | a new folder, to hold `labels/*.txt` | have no place           |
-    | kitti     | a new folder, to hold `*.txt`        | have no place           |
+    | `format`  | `path` is                            | Also keeps                              |
+    |-----------|--------------------------------------|-----------------------------------------|
+    | table     | a .csv, .tsv or .parquet file        | columns after yaw, track ids, point     |
+    |           |                                      | counts, sequences and timestamps        |
+    | openpcdet | a new folder, to hold `labels/*.txt` |                                         |
+    | kitti     | a new folder, to hold `*.txt`        | KITTI's own fields and DontCare rows    |
 
     KITTI's files are in the camera's frame, so they need the labels, or their folder, as
     `calibration`, unless the dataset was read with its own.
     """
+    source = (
+        calibration
+        if calibration is None or isinstance(calibration, Dataset)
+        else Path(calibration)
+    )
+    if isinstance(dataset, UncalibratedResults):
+        if source is not None:
+            dataset = dataset.with_calibration(source)
+        elif (
+            format == "kitti"
+            and dataset.as_stated.camera_boxes is not None
+            and not dataset.is_by_position
+        ):
+            dataset = dataset.as_stated
     path, dataset = Path(path), as_dataset(dataset)
     if format == "table":
         with writing(path) as scratch:
@@ -37,7 +51,6 @@ def write_dataset(
     elif format == "openpcdet":
         _write_folder(dataset, path, "labels", openpcdet.lines(dataset))
     elif format == "kitti":
-        source = Path(calibration) if isinstance(calibration, str | os.PathLike) else calibration
         _write_folder(
             dataset, path, ".", kitti.lines(dataset, source), kitti.dont_care_lines(dataset)
         )
@@ -48,20 +61,13 @@ def write_dataset(
 def _write_folder(
     dataset: Dataset, path: Path, inner: str, lines: Iterator[str], endings: Iterable[str] = ()
 ) -> None:
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise ValueError(f"{path}: is there already; give a new or empty folder")
     stems = [frame_id.replace("/", SLASH) for frame_id in dataset.ids]
     are_distinct = len({stem.casefold() for stem in stems}) == len(stems)
     if not are_distinct or any(is_stray(stem) or "\\" in stem for stem in stems):
         raise ValueError("these frame ids do not make distinct, plain file names; write a table")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-        root = Path(scratch, "new")
-        (root / inner).mkdir(parents=True)
+    with writing_folder(path) as root:
+        (root / inner).mkdir(exist_ok=True)
         last_lines = iter(endings)
         for stem, start, stop in zip(stems, dataset.starts, dataset.starts[1:], strict=False):
             text = "".join(next(lines) for _ in range(start, stop)) + next(last_lines, "")
             (root / inner / f"{stem}.txt").write_text(text, encoding="utf-8")
-        if path.exists():
-            path.rmdir()
-        root.rename(path)

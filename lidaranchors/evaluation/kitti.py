@@ -6,23 +6,17 @@ in the image, whatever its class. A pair with a neutral member is neither true n
 Precision is sampled at up to 41 scores, one for each fortieth of recall.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..aliases import Array
 from ..boxes.image import from_image_boxes
 from ..config.sections import name_key
-from ..datasets.formats.kitti import camera_rows
-from ..datasets.formats.kitti_camera import (
-    ALPHA,
-    IMAGE_BOX,
-    LOCATION,
-    OCCLUSION,
-    ROTATION,
-    SIZE,
-    TRUNCATION,
-)
+from ..datasets.camera import IMAGE_BOX, OCCLUSION, TRUNCATION, lacks_image_size
+from ..datasets.dataset import Dataset
+from ..datasets.formats.kitti_camera import ALPHA, in_camera, level_boxes
+from ..datasets.uncalibrated import UncalibratedResults
 from ..kernels.evaluation import (
     LEFT_OUT,
     NEUTRAL,
@@ -31,10 +25,10 @@ from ..kernels.evaluation import (
     sample_thresholds,
     take_in_turn,
 )
-from ..kernels.iou import pairs_by_frame
-from ..kernels.shapes import BEV, VOLUME, to_shapes
-from .pairing import Pairing, Pairs
+from ..kernels.shapes import BEV, VOLUME
+from .pairing import Pairing, Pairs, overlaps_by_frame, pair_frames
 from .result import Curves, Evaluation
+from .settings import Settings
 
 
 class _Class(NamedTuple):
@@ -54,40 +48,95 @@ _SLOTS = 41
 _NO_ALPHA = -10
 
 
-def evaluate_kitti(pairing: Pairing) -> Evaluation:
-    labels, detections = pairing.labels, pairing.detections
-    if "dont_care" not in labels.dataset.frame_data:
-        raise ValueError("the kitti protocol needs labels in KITTI's own files; use lidar")
-    keys = [name_key(name) for name in _CLASSES]
-    for side in (labels, detections):
-        side.classify(lambda name: keys.index(name_key(name)) if name_key(name) in keys else -1)
-    pairing.check_classes(list(_CLASSES))
+class KittiEvaluation(Evaluation):
+    protocol = "kitti"
 
-    scorer = _Scorer(pairing)
+    def to_dict(self) -> dict[str, Any]:
+        return self.metrics  # its keys are class names, and nothing else
+
+
+def evaluate_kitti(
+    labels: Dataset, detections: Dataset | UncalibratedResults, settings: Settings
+) -> KittiEvaluation:
+    settings.require_defaults(KittiEvaluation.protocol)
+    if labels.image_labels is None or labels.camera_from_lidar is None:
+        raise ValueError(
+            "the kitti protocol needs labels in KITTI's own files or infos, with their image "
+            "boxes; use lidar"
+        )
+    places = {name_key(name): k for k, name in enumerate(_CLASSES)}
+    pairing = pair_frames(labels, detections)
+    pairing = pairing.classified(list(_CLASSES), lambda name: places.get(name_key(name), -1))
+    scorer, label_of = _Scorer(pairing), np.full(len(pairing.scores), -1)
+    if pairing.detections.dataset.image_labels is None and lacks_image_size(labels).any():
+        pairing = pairing.noting(
+            "The image's size is estimated from the calibration and the labels. State it as "
+            "image_size in dataset.yaml."
+        )
+    if not scorer.has_alpha:
+        pairing = pairing.noting("The detections give no alpha, so there is no AOS.")
+
     metrics: dict[str, dict[str, dict[str, list[float]]]] = {}
     curves: Curves = {}
     for index, name in enumerate(_CLASSES):
-        if index in labels.classes or index in detections.classes:
-            slots = scorer.score_class(index, name)
-            metrics[name] = {
-                key: {
-                    "R40": (100 * rows[:, 1:].mean(axis=1)).tolist(),
-                    "R11": (100 * rows[:, ::4].mean(axis=1)).tolist(),
-                }
-                for key, rows in slots.items()
+        if not any(index in side.classes for side in pairing.sides):
+            continue
+        roles = scorer.roles(index, name)
+        slots = scorer.precisions(_CLASSES[name], roles)
+        metrics[name] = {
+            key: {
+                "R40": (100 * rows[:, 1:].mean(axis=1)).tolist(),
+                "R11": (100 * rows[:, ::4].mean(axis=1)).tolist(),
             }
-            curves[name] = {
-                f"{key} {level}": (np.linspace(0, 1, _SLOTS), row)
-                for key, rows in slots.items()
-                for level, row in zip(DIFFICULTIES, rows, strict=True)
-            }
-    return Evaluation("kitti", metrics, curves, pairing, scorer.label_of)
+            for key, rows in slots.items()
+        }
+        curves[name] = {
+            f"{key} {level}": (np.linspace(0, 1, _SLOTS), row)
+            for key, rows in slots.items()
+            for level, row in zip(DIFFICULTIES, rows, strict=True)
+        }
+        taken = scorer.matches(_CLASSES[name].strict, roles["hard"])
+        pairing, own = _after_hard_level(pairing, index, roles["hard"], taken)
+        pairing, label_of = pairing.noting(*_too_few(name, roles)), np.maximum(label_of, own)
+    return KittiEvaluation(metrics, curves, pairing, label_of)
 
 
-def _level_boxes(rows: Array) -> Array:
-    """Return boxes on the camera's own axes: x right, then forward, then up."""
-    (x, down, z), sizes = rows[:, LOCATION].T, rows[:, SIZE][:, ::-1]
-    return np.column_stack([x, z, sizes[:, 2] / 2 - down, sizes, -rows[:, ROTATION]])
+class _Roles(NamedTuple):
+    """VALID, NEUTRAL or LEFT_OUT for each box, for one class and difficulty."""
+
+    labels: Array
+    detections: Array
+
+
+def _too_few(name: str, roles: dict[str, _Roles]) -> list[str]:
+    counts = {level: int((own.labels == VALID).sum()) for level, own in roles.items()}
+    return [
+        f"{name}, {level}: with {count} objects, even a perfect detector gets an R40 of "
+        f"{2.5 * max(count - 1, 0):g}. The lidar protocol has no such limit."
+        for level, count in counts.items()
+        if count < _SLOTS
+    ]
+
+
+def _after_hard_level(
+    pairing: Pairing, index: int, roles: _Roles, taken: Array
+) -> tuple[Pairing, Array]:
+    """Return the pairing less one class's boxes that did not count, and its detections' labels."""
+    labels, detections = pairing.sides
+    is_own, is_found = labels.classes == index, detections.classes == index
+    served, label_of = np.flatnonzero(taken >= 0), np.full(len(is_found), -1)
+    mine = served[is_found[taken[served]]]
+    label_of[taken[mine]] = mine
+
+    is_low = roles.detections == NEUTRAL
+    labels = labels.without(is_own & (roles.labels == NEUTRAL), "beyond the hard level")
+    labels = labels.without(
+        is_own & np.append(is_low, False)[taken], "found by a detection under 25 pixels high"
+    )
+    detections = detections.without(is_found & is_low, "under 25 pixels high")
+    on_neutral = (label_of >= 0) & (roles.labels[label_of] == NEUTRAL)
+    detections = detections.without(on_neutral, "matches a label that does not count")
+    return pairing._replace(labels=labels, detections=detections), label_of
 
 
 def _pictured(corners: Array) -> Array:
@@ -96,73 +145,72 @@ def _pictured(corners: Array) -> Array:
 
 
 class _Scorer:
+    """Holds the overlaps, which all classes and difficulties share."""
+
     def __init__(self, pairing: Pairing) -> None:
         self._pairing, labels = pairing, pairing.labels.dataset
-        truth = self._truth = camera_rows(labels, None)
-        found = self._found = camera_rows(pairing.detections.dataset, labels)
-        solids = _level_boxes(truth), _level_boxes(found)
-        pictured = _pictured(truth[:, IMAGE_BOX]), _pictured(found[:, IMAGE_BOX])
+        solids, self._pictures = zip(
+            *(in_camera(side.dataset, labels) for side in pairing.sides), strict=True
+        )
+        self._alphas = [own[:, ALPHA] for own in solids]
+        self.has_alpha = len(self._alphas[1]) == 0 or (self._alphas[1] != _NO_ALPHA).any()
+        truth, found = map(level_boxes, solids)
+        drawn, pictured = (_pictured(own[:, IMAGE_BOX]) for own in self._pictures)
         self._pairs = {
-            "3d": pairing.overlaps(*solids, VOLUME),
-            "bev": pairing.overlaps(*solids, BEV),
-            "2d": pairing.overlaps(*pictured, BEV),
+            "3d": pairing.overlaps(truth, found, VOLUME),
+            "bev": pairing.overlaps(truth, found, BEV),
+            "2d": pairing.overlaps(drawn, pictured, BEV),
         }
-        self._cover = self._dont_care_cover(pictured[1])
-        self._has_alpha = len(found) == 0 or (found[:, ALPHA] != _NO_ALPHA).any()
-        if not self._has_alpha:
-            pairing.notes.append("The detections give no alpha, so there is no AOS.")
-        self.label_of = np.full(len(found), -1)
+        self._cover = self._dont_care_cover(pictured)
 
     def _dont_care_cover(self, boxes: Array) -> Array:
         """Return the largest share of each detection's image box that one DontCare box covers."""
-        by_frame = self._pairing.labels.dataset.frame_data["dont_care"]
-        regions = _pictured(np.concatenate(by_frame))
-        starts = np.cumsum([0, *map(len, by_frame)])
-        own = to_shapes(boxes, BEV), self._pairing.detections.dataset.starts
-        rows, others, ious = pairs_by_frame(*own, to_shapes(regions, BEV), starts)
-        areas, cover = boxes[rows, 3:5].prod(axis=1), np.zeros(len(boxes))
+        cover, by_frame = np.zeros(len(boxes)), self._pairing.labels.dataset.dont_care
+        if by_frame is None:
+            return cover
+        regions, starts = _pictured(np.concatenate(by_frame)), np.cumsum([0, *map(len, by_frame)])
+        own_starts = self._pairing.detections.dataset.starts
+        rows, others, ious = overlaps_by_frame(boxes, own_starts, regions, starts, BEV)
+        rows, others, ious = rows[ious > 0], others[ious > 0], ious[ious > 0]
+        areas = boxes[rows, 3:5].prod(axis=1)
         shared = ious / (1 + ious) * (areas + regions[others, 3:5].prod(axis=1))
         np.maximum.at(cover, rows, shared / areas)
         return cover
 
-    def score_class(self, index: int, name: str) -> dict[str, Array]:
-        """Return (3, 41) precisions for each metric: a row per difficulty."""
-        pairing, rules, truth = self._pairing, _CLASSES[name], self._truth
-        is_own, is_found = pairing.labels.classes == index, pairing.detections.classes == index
-        spellings, codes = pairing.labels.dataset.class_names, pairing.labels.dataset.name_codes
-        is_neighbour = np.array([name_key(n) == rules.neighbour for n in spellings], bool)[codes]
+    def roles(self, index: int, name: str) -> dict[str, _Roles]:
+        labels, truth = self._pairing.labels.dataset, self._pictures[0]
+        is_own, is_found = (side.classes == index for side in self._pairing.sides)
+        is_neighbour = [name_key(own) == _CLASSES[name].neighbour for own in labels.class_names]
+        takes_part = is_own | np.array(is_neighbour, bool)[labels.name_codes]
         label_heights, heights = (
-            np.diff(rows[:, IMAGE_BOX][:, 1::2])[:, 0] for rows in (truth, self._found)
+            np.diff(own[:, IMAGE_BOX][:, 1::2])[:, 0] for own in self._pictures
         )
-
-        slots: dict[str, list[Array]] = {
-            key: [] for key in ("3d", "bev", "2d", "aos", "3d_loose", "bev_loose")
-        }
+        roles = {}
         for level, (height, occlusion, truncation) in DIFFICULTIES.items():
             is_clear = (truth[:, OCCLUSION] <= occlusion) & (truth[:, TRUNCATION] <= truncation)
-            roles = (
-                np.select(
-                    [is_own & is_clear & (label_heights > height), is_own | is_neighbour],
-                    [VALID, NEUTRAL],
-                    LEFT_OUT,
-                ),
+            is_valid = is_own & is_clear & (label_heights > height)
+            roles[level] = _Roles(
+                np.select([is_valid, takes_part], [VALID, NEUTRAL], LEFT_OUT),
                 np.select([np.abs(heights) < height, is_found], [NEUTRAL, VALID], LEFT_OUT),
             )
-            if (count := int((roles[0] == VALID).sum())) < _SLOTS:
-                pairing.notes.append(
-                    f"{name}, {level}: with {count} objects, even a perfect detector gets an R40 "
-                    f"of {2.5 * max(count - 1, 0):g}. The lidar protocol has no such limit."
-                )
-            for key in ("3d", "bev", "2d"):
-                precision, orientation = self._sample(key, rules.strict, *roles)
-                slots[key].append(precision)
-            slots["aos"].append(orientation)
-            for key in ("3d", "bev"):
-                slots[f"{key}_loose"].append(self._sample(key, rules.loose, *roles)[0])
-        self._record(is_own, is_found, rules.strict, *roles)
-        return {
-            key: np.array(rows) for key, rows in slots.items() if key != "aos" or self._has_alpha
-        }
+        return roles
+
+    def precisions(self, rules: _Class, roles: dict[str, _Roles]) -> dict[str, Array]:
+        """Return (3, 41) precisions for each metric: a row per difficulty."""
+
+        def sampled(key: str, least: float) -> Array:
+            return np.stack([self._sample(key, least, *own) for own in roles.values()], axis=1)
+
+        slots = {key: sampled(key, rules.strict)[0] for key in ("3d", "bev")}
+        slots["2d"], orientation = sampled("2d", rules.strict)
+        if self.has_alpha:
+            slots["aos"] = orientation
+        return slots | {f"{key}_loose": sampled(key, rules.loose)[0] for key in ("3d", "bev")}
+
+    def matches(self, least: float, roles: _Roles) -> Array:
+        """Return each label's detection in 3D, at any score, or -1."""
+        pairs = self._candidates("3d", least, *roles)
+        return take_in_turn(pairs.labels, pairs.detections, *map(len, roles))
 
     def _candidates(self, key: str, least: float, label_roles: Array, roles: Array) -> Pairs:
         """Return the pairs that match, in the order in which the count serves them."""
@@ -183,9 +231,8 @@ class _Scorer:
 
         can_be_false = (roles == VALID) & ((self._cover <= least) | (key != "2d"))
         is_true = (label_roles[pairs.labels] == VALID) & (roles[pairs.detections] == VALID)
-        similarity = (
-            1 + np.cos(self._truth[pairs.labels, ALPHA] - self._found[pairs.detections, ALPHA])
-        ) / 2
+        turns = self._alphas[0][pairs.labels] - self._alphas[1][pairs.detections]
+        similarity = (1 + np.cos(turns)) / 2
         true, saved, similar = count_at_thresholds(
             *pairs[:2],
             is_true,
@@ -199,23 +246,3 @@ class _Scorer:
         slots = np.zeros((2, _SLOTS))
         slots[:, : len(thresholds)] = np.array([true, similar]) / np.maximum(true + false, 1)
         return np.maximum.accumulate(slots[:, ::-1], axis=1)[:, ::-1]
-
-    def _record(
-        self, is_own: Array, is_found: Array, least: float, label_roles: Array, roles: Array
-    ) -> None:
-        """Keep the 3D matches of the hardest level, at any score, and why boxes did not count."""
-        pairs = self._candidates("3d", least, label_roles, roles)
-        taken = take_in_turn(pairs.labels, pairs.detections, len(label_roles), len(roles))
-        served = np.flatnonzero(taken >= 0)
-        mine = served[is_found[taken[served]]]
-        self.label_of[taken[mine]] = mine
-
-        labels, detections = self._pairing.labels, self._pairing.detections
-        labels.leave_out(is_own & (label_roles == NEUTRAL), "beyond the hard level")
-        detections.leave_out(is_found & (roles == NEUTRAL), "under 25 pixels high")
-        labels.leave_out(
-            is_own & (taken >= 0) & np.append(roles == NEUTRAL, False)[taken],
-            "found by a detection under 25 pixels high",
-        )
-        on_neutral = is_found & (self.label_of >= 0) & (label_roles[self.label_of] == NEUTRAL)
-        detections.leave_out(on_neutral, "matches a label that does not count")

@@ -8,20 +8,25 @@ precision as 1 - |yaw error| / pi.
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..aliases import Array
+from ..anchors.labels import in_range
 from ..boxes.convert import wrap_angles
 from ..boxes.regions import as_region, inside_region
 from ..config.schema import Config
 from ..config.sections import name_key
 from ..datasets.bands import distance_bands, distances
+from ..datasets.dataset import Dataset
+from ..datasets.uncalibrated import UncalibratedResults
 from ..kernels.shapes import BEV, VOLUME
-from .pairing import Pairing
+from .pairing import Pairing, pair_frames
 from .result import Evaluation
+from .settings import Settings
 
 _VEHICLE_AREA = 4.0  # m²; larger classes need an IoU of 0.7, and smaller ones 0.5
 
@@ -43,91 +48,101 @@ class _Curve(NamedTuple):
         return round(100 * float(np.diff(self.recall, prepend=0) @ envelope), 10)
 
 
-def evaluate_lidar(
-    pairing: Pairing,
-    config: Config | None,
-    iou_thresholds: float | Mapping[str, float] | None,
-    region: Any,
-) -> Evaluation:
-    labels, detections = pairing.labels, pairing.detections
-    names = _classify(pairing, config)
-    pairing.check_classes(names)
-    truth, found = labels.dataset.boxes, detections.dataset.boxes
-    for side in (labels, detections):
-        side.leave_out(side.dataset.boxes[:, 3:6].min(axis=1) == 0, "a size is 0")
-    thresholds = _thresholds(pairing, names, iou_thresholds)
+class LidarEvaluation(Evaluation):
+    protocol = "lidar"
 
-    matches = {}
-    for key, view in (("bev", BEV), ("3d", VOLUME)):
+
+def evaluate_lidar(
+    labels: Dataset, detections: Dataset | UncalibratedResults, settings: Settings
+) -> LidarEvaluation:
+    pairing, names = _classified(pair_frames(labels, detections), settings.config)
+    sized = [
+        side.without(side.dataset.boxes[:, 3:6].min(axis=1) == 0, "a size is 0")
+        for side in pairing.sides
+    ]
+    pairing = pairing._replace(labels=sized[0], detections=sized[1])
+    thresholds = _thresholds(pairing, names, settings.iou_thresholds)
+    bev, solid = (_View(pairing, view, thresholds, settings) for view in (BEV, VOLUME))
+
+    counted, found = solid.labels, solid.detections
+    label_distances = distances(labels.boxes)
+    edges = distance_bands(float(label_distances[counted.counts].max(initial=1)))
+    classes, curves = {}, {}
+    for index, name in enumerate(names):
+        if len(own := label_distances[counted.counts & (counted.classes == index)]):
+            figures, curves[name] = _score_class(
+                bev.outcomes(index), solid.outcomes(index), own, edges
+            )
+            classes[name] = {"iou_threshold": float(thresholds[index]), **figures}
+        else:
+            found = found.without(found.classes == index, f"class {name} has no labels")
+    if not classes:
+        raise ValueError(f"no label is left to evaluate: {counted.left_out}")
+    means = {
+        key: float(np.mean([c[key] for c in classes.values()]))
+        for key in ("ap_bev", "ap_3d", "aph_3d")
+    }
+    pairing = pairing._replace(labels=counted, detections=found)
+    return LidarEvaluation({"classes": classes, "mean": means}, curves, pairing, solid.label_of)
+
+
+class _View:
+    """The matches by one IoU, and the labels and detections that then count."""
+
+    def __init__(self, pairing: Pairing, view: int, thresholds: Array, settings: Settings) -> None:
+        (labels, detections), scores = pairing.sides, pairing.scores
+        truth, found = labels.dataset.boxes, detections.dataset.boxes
         pairs = pairing.overlaps(truth, found, view)
         own = labels.classes[pairs.labels]
         counts = labels.counts[pairs.labels] & detections.counts[pairs.detections]
         pairs = pairs.pick(
             counts & (own == detections.classes[pairs.detections]) & (pairs.ious >= thresholds[own])
         )
-        matches[key] = pairing.match(
-            pairs, -pairing.scores[pairs.detections], pairs.detections, -pairs.ious
+        self.label_of = pairing.match(
+            pairs, -scores[pairs.detections], pairs.detections, -pairs.ious
         )
-    # A true positive counts where its label stands, so that no pair is split by a border.
-    standing = {
-        key: np.vstack([found[:, :7], truth[:, :7]])[
-            np.where(taken >= 0, taken + len(found), np.arange(len(found)))
-        ]
-        for key, taken in matches.items()
-    }
-    counted = dict.fromkeys(matches, detections.counts.copy())
-    if region is not None:
-        polygon = as_region(region)
-        counted = {key: counted[key] & inside_region(polygon, standing[key]) for key in matches}
-        labels.leave_out(~inside_region(polygon, truth), "outside the region")
-        detections.leave_out(~counted["3d"], "outside the region")
 
-    edges = distance_bands(float(distances(truth)[labels.counts].max(initial=1)))
-    by_score, classes, curves = np.argsort(-pairing.scores, kind="stable"), {}, {}
-    for index, name in enumerate(names):
-        label_distances = distances(truth[labels.counts & (labels.classes == index)])
-        rows = {
-            key: by_score[(counted[key] & (detections.classes == index))[by_score]]
-            for key in matches
-        }
-        if len(label_distances):
-            outcomes = {
-                key: _Outcomes(
-                    pairing.scores[own],
-                    matches[key][own] >= 0,
-                    distances(standing[key][own]),
-                    np.abs(wrap_angles(found[own, 6] - standing[key][own, 6])),
-                )
-                for key, own in rows.items()
-            }
-            figures, curves[name] = _score_class(
-                outcomes["bev"], outcomes["3d"], label_distances, edges
-            )
-            classes[name] = {"iou_threshold": float(thresholds[index]), **figures}
-        else:
-            detections.leave_out(detections.classes == index, f"class {name} has no labels")
-    if not classes:
-        raise ValueError(f"no label is left to evaluate: {dict(labels.left_out)}")
-    means = {
-        key: float(np.mean([c[key] for c in classes.values()]))
-        for key in ("ap_bev", "ap_3d", "aph_3d")
-    }
-    return Evaluation("lidar", {"classes": classes, "mean": means}, curves, pairing, matches["3d"])
+        # A true positive counts where its label stands, so that no pair is split by a border.
+        is_true = self.label_of >= 0
+        standing = np.where(is_true[:, None], truth[self.label_of, :7], found[:, :7])
+        for reason, holds in _borders(settings):
+            labels = labels.without(~holds(truth), reason)
+            detections = detections.without(~holds(standing), reason)
+        if (point_counts := labels.dataset.point_counts) is not None:
+            labels = labels.without(point_counts == 0, "holds no point")
+            is_empty = is_true & (point_counts[self.label_of] == 0)
+            detections = detections.without(is_empty, "matches a label that holds no point")
+        is_labelled = labels.dataset.in_labelled_area(found, detections.dataset.frame_codes)
+        self.labels = labels
+        self.detections = detections.without(~is_true & ~is_labelled, "outside the labelled area")
+
+        yaw_errors = np.abs(wrap_angles(found[:, 6] - standing[:, 6]))
+        self._outcomes = _Outcomes(scores, is_true, distances(standing), yaw_errors)
+        self._by_score = np.argsort(-scores, kind="stable")
+
+    def outcomes(self, class_index: int) -> "_Outcomes":
+        is_own = self.detections.counts & (self.detections.classes == class_index)
+        rows = self._by_score[is_own[self._by_score]]
+        return _Outcomes(*(column[rows] for column in self._outcomes))
 
 
-def _classify(pairing: Pairing, config: Config | None) -> list[str]:
-    sides = pairing.labels, pairing.detections
+def _borders(settings: Settings) -> Iterator[tuple[str, Callable[[Array], Array]]]:
+    """Yield each reason to leave out a place, with a test of which centres are within."""
+    if settings.region is not None:
+        yield "outside the region", partial(inside_region, as_region(settings.region))
+    if settings.config is not None:
+        yield "outside the config's range", partial(in_range, settings.config)
+
+
+def _classified(pairing: Pairing, config: Config | None) -> tuple[Pairing, list[str]]:
+    if config is not None:
+        names = config.class_names
+        return pairing.classified(names, lambda name: config.class_indices([name])[0]), names
     spellings: dict[str, str] = {}
-    for name in itertools.chain(*(side.dataset.counts() for side in sides)):
+    for name in itertools.chain(*(side.dataset.counts() for side in pairing.sides)):
         spellings.setdefault(name_key(name), name)
-    places = dict(zip(spellings, itertools.count()))
-    for side in sides:
-        side.classify(
-            lambda name: (
-                config.class_indices([name])[0] if config else places.get(name_key(name), -1)
-            )
-        )
-    return config.class_names if config else list(spellings.values())
+    places, names = dict(zip(spellings, itertools.count())), list(spellings.values())
+    return pairing.classified(names, lambda name: places.get(name_key(name), -1)), names
 
 
 def _thresholds(

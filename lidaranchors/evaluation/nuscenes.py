@@ -1,22 +1,26 @@
 """nuScenes' detection metrics: mAP by centre distance, five error terms, and NDS.
 
-With nuScenes' own tables, all is measured in the global frame, as in the devkit. Other labels
-are taken as they are, with the sensor as the ego.
+Where the labels have poses, all is measured in the world frame, as in the devkit. Other labels are
+taken as they are.
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ..aliases import Array
 from ..boxes.convert import wrap_angles
+from ..boxes.points import points_in_boxes
 from ..config.sections import name_key
-from ..datasets.formats.nuscenes import global_boxes
-from ..kernels.iou import pairs_by_frame
-from ..kernels.shapes import UNROTATED, VOLUME, to_shapes
-from .pairing import Pairing, Side
+from ..datasets.dataset import Dataset
+from ..datasets.formats.nuscenes import world_boxes
+from ..datasets.uncalibrated import UncalibratedResults
+from ..kernels.shapes import UNROTATED
+from .pairing import Pairing, Side, pair_frames
 from .result import Curves, Evaluation
+from .settings import Settings
 
 # Each class's range in metres, and the categories that it covers.
 _CLASSES = {
@@ -40,6 +44,16 @@ _CLASSES = {
 _INDEX = {
     label: k for k, (name, entry) in enumerate(_CLASSES.items()) for label in (name, *entry[1:])
 }
+# What both frameworks submit for each class, when it stands and when it moves.
+_ATTRIBUTES = {
+    **dict.fromkeys(
+        ("car", "truck", "trailer", "construction_vehicle"), ("vehicle.parked", "vehicle.moving")
+    ),
+    **dict.fromkeys(("motorcycle", "bicycle"), ("cycle.without_rider", "cycle.with_rider")),
+    "bus": ("vehicle.stopped", "vehicle.moving"),
+    "pedestrian": ("pedestrian.standing", "pedestrian.moving"),
+}
+_STANDING_SPEED = 0.2  # m/s
 _RACK = "static_object.bicycle_rack"
 ERRORS = ("trans_err", "scale_err", "orient_err", "vel_err", "attr_err")
 _WITHOUT = {"traffic_cone": ERRORS[2:], "barrier": ERRORS[3:]}
@@ -48,23 +62,28 @@ _MOST_A_SAMPLE = 500
 _RECALLS, _FIRST_SLOT, _LEAST_PRECISION = np.linspace(0, 1, 101), 11, 0.1
 
 
-def evaluate_nuscenes(pairing: Pairing) -> Evaluation:
-    labels, detections, scores = pairing.labels, pairing.detections, pairing.scores
-    if (sizes := np.diff(detections.dataset.starts)).max(initial=0) > _MOST_A_SAMPLE:
-        frame = labels.dataset.ids[sizes.argmax()]
+class NuscenesEvaluation(Evaluation):
+    protocol = "nuscenes"
+
+
+def evaluate_nuscenes(
+    given_labels: Dataset, given_detections: Dataset | UncalibratedResults, settings: Settings
+) -> NuscenesEvaluation:
+    settings.require_defaults(NuscenesEvaluation.protocol)
+    pairing = pair_frames(given_labels, given_detections)
+    if (sizes := np.diff(pairing.detections.dataset.starts)).max(initial=0) > _MOST_A_SAMPLE:
+        frame = given_labels.ids[sizes.argmax()]
         raise ValueError(
             f"sample {frame} has {sizes.max()} detections; nuScenes allows {_MOST_A_SAMPLE}"
         )
-    for side in (labels, detections):
-        side.classify(lambda name: _INDEX.get(name_key(name), -1))
-    pairing.check_classes(list(_CLASSES))
-    truth, found = (global_boxes(side.dataset, labels.dataset) for side in (labels, detections))
-    _filter(pairing, labels, truth, truth)
-    _filter(pairing, detections, found, truth)
-    if absent := [
-        name for k, name in enumerate(_CLASSES) if k not in labels.classes[labels.counts]
-    ]:
-        pairing.notes.append(f"With no labels, these enter the means as AP 0: {', '.join(absent)}.")
+    pairing = pairing.classified(list(_CLASSES), lambda name: _INDEX.get(name_key(name), -1))
+    truth, found = (_in_world(side.dataset, given_labels) for side in pairing.sides)
+    if given_labels.boxes.shape[1] < 9:
+        truth[:, 7:9] = np.nan
+    labels = _filtered(pairing.labels, truth, given_labels, truth, given_labels.point_counts)
+    detections, scores = _filtered(pairing.detections, found, given_labels, truth), pairing.scores
+    pairing = pairing._replace(labels=labels, detections=detections)
+    pairing = pairing.noting(*_caveats(pairing))
 
     squares = (np.hstack([b[:, :3], np.full((len(b), 4), max(_DISTANCES))]) for b in (truth, found))
     pairs = pairing.overlaps(next(squares), next(squares), UNROTATED)
@@ -72,8 +91,8 @@ def evaluate_nuscenes(pairing: Pairing) -> Evaluation:
     pairs = pairs.pick(is_alike & labels.counts[pairs.labels] & detections.counts[pairs.detections])
     gaps = np.linalg.norm(truth[pairs.labels, :2] - found[pairs.detections, :2], axis=1)
     # Of equal scores, the later in the submission goes first.
-    places = detections.dataset.box_data.get("place", np.arange(len(scores)))
-    order = np.lexsort((-places, -scores))
+    frame_places = pairing.frame_order[detections.dataset.frame_codes]
+    order = np.lexsort((-np.arange(len(scores)), -frame_places, -scores))
     turns = np.argsort(order)[pairs.detections]
     matches = {
         d: pairing.match(pairs.pick(gaps < d), turns[gaps < d], gaps[gaps < d]) for d in _DISTANCES
@@ -112,25 +131,63 @@ def evaluate_nuscenes(pairing: Pairing) -> Evaluation:
     mean_ap = means.pop("ap")
     score = (5 * mean_ap + sum(max(0.0, 1 - error) for error in means.values())) / 10
     metrics = {"mean_ap": mean_ap, "nd_score": score, "tp_errors": means, "classes": classes}
-    return Evaluation("nuscenes", metrics, curves, pairing, matches[_ERROR_DISTANCE])
+    return NuscenesEvaluation(metrics, curves, pairing, matches[_ERROR_DISTANCE])
 
 
-def _filter(pairing: Pairing, side: Side, boxes: Array, truth: Array) -> None:
-    labels = pairing.labels.dataset
-    ego = labels.frame_data.get("ego", np.zeros((len(labels), 2)))[side.dataset.frame_codes, :2]
+def _in_world(dataset: Dataset, labels: Dataset) -> Array:
+    """Return (N, 9) boxes, whose velocity is NaN where it is unknown."""
+    boxes = world_boxes(dataset, labels.world_from_lidar)
+    if dataset.has_velocity is not None:
+        boxes[~dataset.has_velocity, 7:9] = np.nan
+    return boxes
+
+
+def _filtered(
+    side: Side, boxes: Array, labels: Dataset, truth: Array, point_counts: Array | None = None
+) -> Side:
+    """Return a side less what the devkit leaves out."""
+    egos = np.tile(np.eye(4), (len(labels), 1, 1))
+    if labels.world_from_lidar is not None:
+        egos = labels.world_from_lidar
+    if labels.ego_from_lidar is not None:
+        egos = egos @ np.linalg.inv(labels.ego_from_lidar)
+    away = np.linalg.norm(boxes[:, :2] - egos[side.dataset.frame_codes, :2, 3], axis=1)
     ranges = np.array([entry[0] for entry in _CLASSES.values()])[side.classes]
-    side.leave_out(np.linalg.norm(boxes[:, :2] - ego, axis=1) >= ranges, "beyond its class's range")
-    if side is pairing.labels and "point_count" in labels.box_data:
-        side.leave_out(labels.box_data["point_count"] == 0, "holds no point")
-
-    is_rack = np.array([name == _RACK for name in labels.class_names], bool)[labels.name_codes]
+    side = side.without(away >= ranges, "beyond its class's range")
+    if point_counts is not None:
+        side = side.without(point_counts == 0, "holds no point")
     is_cycle = np.isin(side.classes, [_INDEX["bicycle"], _INDEX["motorcycle"]])
-    centres = np.hstack([boxes[:, :3], np.full((len(boxes), 4), 1e-9) * is_cycle[:, None]])
-    racks = truth[:, :7] * is_rack[:, None]
-    rows, _, ious = pairs_by_frame(
-        to_shapes(centres, VOLUME), side.dataset.starts, to_shapes(racks, VOLUME), labels.starts
+    is_rack = np.array([name == _RACK for name in labels.class_names], bool)[labels.name_codes]
+    is_racked = _in_racks(
+        boxes, is_cycle, side.dataset, truth[is_rack], labels.frame_codes[is_rack]
     )
-    side.leave_out(np.isin(np.arange(len(boxes)), rows[ious > 0]), "in a bicycle rack")
+    return side.without(is_racked, "in a bicycle rack")
+
+
+def _in_racks(
+    boxes: Array, is_cycle: Array, dataset: Dataset, racks: Array, rack_frames: Array
+) -> Array:
+    is_racked = np.zeros(len(boxes), bool)
+    for frame in np.unique(rack_frames).tolist():
+        start, stop = dataset.starts[frame : frame + 2]
+        if len(rows := start + np.flatnonzero(is_cycle[start:stop])):
+            own = racks[slice(*np.searchsorted(rack_frames, [frame, frame + 1])), :7]
+            is_racked[rows] = points_in_boxes(boxes[rows, :3], own) >= 0
+    return is_racked
+
+
+def _caveats(pairing: Pairing) -> Iterator[str]:
+    labels, detections = pairing.sides
+    present = set(np.unique(labels.classes[labels.counts]).tolist())
+    if absent := [name for k, name in enumerate(_CLASSES) if k not in present]:
+        yield f"With no labels, these enter the means as AP 0: {', '.join(absent)}."
+    if labels.dataset.attributes is None:
+        yield "The labels have no attributes, so that error is 1, and NDS at most 0.9."
+    elif detections.dataset.attributes is None:
+        yield (
+            "The detections have no attributes, so each takes one from its class and its speed, "
+            "as in OpenPCDet and MMDetection3D."
+        )
 
 
 def _sample(hits: Array, scores: Array, count: int) -> tuple[Array, Array]:
@@ -156,12 +213,11 @@ def _errors(
     a, b = truth[label_rows], found[rows]
     shared = np.minimum(a[:, 3:6], b[:, 3:6]).prod(axis=1)
     union = a[:, 3:6].prod(axis=1) + b[:, 3:6].prod(axis=1) - shared
-    right, said = (
-        side.dataset.box_data["attribute"][own]
-        if "attribute" in side.dataset.box_data
-        else np.full(len(own), "")
-        for side, own in ((pairing.labels, label_rows), (pairing.detections, rows))
-    )
+    right, said = (side.dataset.attributes for side in pairing.sides)
+    right = np.full(len(rows), "") if right is None else right[label_rows]
+    standing, moving = _ATTRIBUTES.get(name, ("", ""))
+    by_speed = np.where(np.hypot(b[:, 7], b[:, 8]) > _STANDING_SPEED, moving, standing)
+    said = by_speed if said is None else said[rows]
     return [
         np.linalg.norm(a[:, :2] - b[:, :2], axis=1),
         1 - shared / np.maximum(union, 1e-300),

@@ -1,40 +1,49 @@
-"""Labels and detections, lined up frame by frame, with a record of every box left out."""
+"""Labels and detections lined up frame by frame, and a record of every box that is left out."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ..aliases import Array
+from ..boxes.arrays import plain
+from ..datasets.aligning import align
 from ..datasets.dataset import Dataset
+from ..datasets.uncalibrated import UncalibratedResults
 from ..kernels.evaluation import take_in_turn
 from ..kernels.iou import pairs_by_frame
 from ..kernels.shapes import to_shapes
 
 
-class Side:
+class Side(NamedTuple):
     """The labels, or the detections."""
 
-    def __init__(self, dataset: Dataset) -> None:
-        self.dataset = dataset
-        self.classes = np.zeros(len(dataset.name_codes), np.int64)
-        self.counts = np.ones(len(dataset.name_codes), bool)  # whether each box does
-        self.left_out: Counter[str] = Counter()
+    dataset: Dataset
+    classes: Array
+    counts: Array  # whether each box does
+    left_out: Mapping[str, int]  # how many do not, by reason
 
-    def leave_out(self, rows: Array, reason: str) -> None:
-        """Stop counting the boxes flagged in `rows`. A box has only its first reason."""
-        if count := int((rows & self.counts).sum()):
-            self.left_out[reason] += count
-            self.counts &= ~rows
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Side":
+        count = len(dataset.boxes)
+        return cls(dataset, np.zeros(count, np.int64), np.ones(count, bool), {})
 
-    def classify(self, class_of: Callable[[str], int]) -> None:
-        """Give each box its class, and leave out those for which `class_of` gives -1."""
-        indices = [class_of(name) for name in self.dataset.class_names]
-        self.classes = np.array(indices, np.int64)[self.dataset.name_codes]
-        for code, name in enumerate(self.dataset.class_names):
+    def without(self, rows: Array, reason: str) -> "Side":
+        """Return this side less the boxes flagged in `rows`. A box has only its first reason."""
+        if not (count := int((rows & self.counts).sum())):
+            return self
+        left_out = {**self.left_out, reason: self.left_out.get(reason, 0) + count}
+        return self._replace(counts=self.counts & ~rows, left_out=left_out)
+
+    def classified(self, class_of: Callable[[str], int]) -> "Side":
+        """Return this side with each box's class, less those for which `class_of` gives -1."""
+        names, codes = self.dataset.class_names, self.dataset.name_codes
+        indices = [class_of(name) for name in names]
+        side = self._replace(classes=np.array(indices, np.int64)[codes])
+        for code, name in enumerate(names):
             if indices[code] < 0:
-                self.leave_out(self.dataset.name_codes == code, f"class {name} is not evaluated")
+                side = side.without(codes == code, f"class {name} is not evaluated")
+        return side
 
 
 class Pairs(NamedTuple):
@@ -46,64 +55,76 @@ class Pairs(NamedTuple):
         return Pairs(*(column[rows] for column in self))
 
 
-class Pairing:
-    def __init__(self, labels: Dataset, detections: Dataset) -> None:
-        self.notes: list[str] = []
-        if len(labels.name_codes) == 0:
-            raise ValueError("there are no labels to evaluate against")
-        known = set(labels.ids)
-        unknown = [name for name in detections.ids if name not in known]
-        if unknown and len(unknown) == len(detections):
-            raise ValueError(
-                f"the detections' frames (such as {unknown[0]!r}) are not among the labels' "
-                f"(such as {labels.ids[0]!r})"
-            )
-        self.labels, self.detections = Side(labels), Side(detections.on_frames(labels.ids))
-        if strays := len(detections.name_codes) - len(self.detections.counts):
-            self.detections.left_out["frame is not among the labels"] = strays
-            some = ", ".join(unknown[:3]) + ", ..." * (len(unknown) > 3)
-            self.notes.append(f"Detections are for frames that the labels lack: {some}.")
-        if (absent := len(labels) - len(detections) + len(unknown)) > len(labels) / 4:
-            self.notes.append(
-                f"{absent:,} of the {len(labels):,} frames have no detections, and their labels "
-                "count as missed. If the detector was not run on them, give a split."
-            )
-        scores = self.detections.dataset.scores
-        self.scores = np.ones(len(self.detections.counts)) if scores is None else scores
-        if scores is None and len(self.scores):
-            self.notes.append("The detections have no scores, so all count as equally sure.")
+class Pairing(NamedTuple):
+    labels: Side
+    detections: Side  # on the labels' frames
+    scores: Array
+    frame_order: Array  # for each of those frames, its place among the detections as given
+    notes: tuple[str, ...]
 
-    def check_classes(self, names: list[str]) -> None:
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.labels, self.detections
+
+    def noting(self, *notes: str) -> "Pairing":
+        return self._replace(notes=(*self.notes, *notes))
+
+    def classified(self, names: list[str], class_of: Callable[[str], int]) -> "Pairing":
         """Name the classes that one side lacks, and refuse if the two have none in common."""
-        have = [
-            set(side.classes[side.classes >= 0].tolist()) for side in (self.labels, self.detections)
-        ]
+        sides = self.labels.classified(class_of), self.detections.classified(class_of)
+        have = [set(np.unique(side.classes).tolist()) - {-1} for side in sides]
         if not have[0] or (len(self.scores) and not have[0] & have[1]):
-            theirs = (
-                ", ".join(side.dataset.counts()) or "none"
-                for side in (self.labels, self.detections)
-            )
+            theirs = (", ".join(side.dataset.counts()) or "none" for side in sides)
             raise ValueError(
                 "no class is in both the labels ({:.200}) and the detections ({:.200}), among "
                 "those evaluated ({:.200})".format(*theirs, ", ".join(names))
             )
-        for missing, side in ((have[0] - have[1], "detections"), (have[1] - have[0], "labels")):
-            if missing:
-                self.notes.append(
-                    f"No {side} are of class {', '.join(names[k] for k in sorted(missing))}."
-                )
+        notes = [
+            f"No {side} are of class {', '.join(names[k] for k in sorted(missing))}."
+            for missing, side in ((have[0] - have[1], "detections"), (have[1] - have[0], "labels"))
+            if missing
+        ]
+        return self._replace(labels=sides[0], detections=sides[1]).noting(*notes)
 
     def overlaps(self, label_boxes: Array, detection_boxes: Array, view: int) -> Pairs:
         """Return the pairs of one frame whose bounds meet, by rising label."""
-        labels = to_shapes(label_boxes, view), self.labels.dataset.starts
-        return Pairs(
-            *pairs_by_frame(
-                *labels, to_shapes(detection_boxes, view), self.detections.dataset.starts
-            )
-        )
+        starts = self.labels.dataset.starts, self.detections.dataset.starts
+        return Pairs(*overlaps_by_frame(label_boxes, starts[0], detection_boxes, starts[1], view))
 
     def match(self, pairs: Pairs, *keys: Array) -> Array:
         """Serve pairs in the order of `keys`, the first foremost; return each detection's label."""
         order = np.lexsort((pairs.labels, *reversed(keys)))
         counts = len(self.scores), len(self.labels.counts)
         return take_in_turn(pairs.detections[order], pairs.labels[order], *counts)
+
+
+def overlaps_by_frame(
+    a: Array, a_starts: Array, b: Array, b_starts: Array, view: int
+) -> tuple[Array, Array, Array]:
+    """Return the rows in `a` and `b`, and the IoU, of boxes of one frame whose bounds meet."""
+    first, second = to_shapes(plain(a), view), to_shapes(plain(b), view)
+    return pairs_by_frame(first, a_starts.copy(), second, b_starts.copy())
+
+
+def pair_frames(labels: Dataset, detections: Dataset | UncalibratedResults) -> Pairing:
+    if len(labels.boxes) == 0:
+        raise ValueError("there are no labels to evaluate against")
+    found, given = align(detections, labels)
+    known, notes = set(labels.ids), []
+    unknown = [name for name in given.ids if name not in known]
+    side = Side.of(found)
+    if strays := len(given.boxes) - len(found.boxes):
+        side = side._replace(left_out={"frame is not among the labels": strays})
+        some = ", ".join(unknown[:3]) + ", ..." * (len(unknown) > 3)
+        notes.append(f"Detections are for frames that the labels lack: {some}.")
+    if (absent := len(labels) - len(given) + len(unknown)) > len(labels) / 4:
+        notes.append(
+            f"{absent:,} of the {len(labels):,} frames have no detections, and their labels "
+            "count as missed. If the detector was not run on them, give a split."
+        )
+    if found.scores is None and len(found.boxes):
+        notes.append("The detections have no scores, so all count as equally sure.")
+    scores = np.ones(len(found.boxes)) if found.scores is None else found.scores.copy()
+    places = {name: k for k, name in enumerate(given.ids)}
+    order = np.array([places.get(name, -1) for name in labels.ids])
+    return Pairing(Side.of(labels), side, scores, order, tuple(notes))

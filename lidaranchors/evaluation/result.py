@@ -1,7 +1,7 @@
 """What an evaluation gives."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,9 @@ class FrameMatches(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    protocol: str
+    """A protocol's result. Each protocol has a subclass."""
+
+    protocol: ClassVar[str]
     metrics: dict[str, Any]  # laid out as `docs/evaluation.md` shows for each protocol
     curves: Curves = field(repr=False)
     pairing: Pairing = field(repr=False)
@@ -30,7 +32,7 @@ class Evaluation:
     @property
     def notes(self) -> list[str]:
         """What to know before trusting the figures."""
-        return self.pairing.notes
+        return list(self.pairing.notes)
 
     @property
     def left_out(self) -> dict[str, dict[str, int]]:
@@ -50,6 +52,4 @@ class Evaluation:
         return FrameMatches(matched, missed, np.flatnonzero(counts & (taken < 0)))
 
     def to_dict(self) -> dict[str, Any]:
-        if self.protocol == "kitti":  # its keys are class names, and nothing else
-            return self.metrics
         return {**self.metrics, "left_out": self.left_out, "notes": self.notes}

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -12,7 +11,8 @@ from ..aliases import Array
 from ..anchors.grid import AnchorGrid, as_grid
 from ..config.load import ConfigSource
 from ..datasets.bands import distance_bands, distances
-from ..datasets.dataset import Dataset, Frame, as_dataset
+from ..datasets.dataset import Dataset
+from ..datasets.uncalibrated import AnyFrames, as_dataset
 from .findings import Finding, class_findings, range_findings
 from .label_checks import label_findings
 from .sizes import Sizes, sample
@@ -65,7 +65,7 @@ class Check:
 
 
 def check_anchors(
-    config: ConfigSource | AnchorGrid, dataset: Sequence[Frame], *, points: bool = True
+    config: ConfigSource | AnchorGrid, dataset: AnyFrames, *, points: bool = True
 ) -> Check:
     """Run the config's real matching rule on every frame, and say what to change.
 

@@ -1,7 +1,7 @@
 """Fits a config's anchors to a dataset."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -9,18 +9,19 @@ import numpy as np
 
 from ..aliases import Array
 from ..anchors.grid import AnchorGrid
+from ..anchors.labels import in_range
 from ..boxes.arrays import choose
 from ..config.dump import plain_fields
 from ..config.load import ConfigSource, load_config
 from ..config.schema import Config
 from ..config.sections import AnchorSet
-from ..datasets.dataset import Dataset, Frame, as_dataset
+from ..datasets.dataset import Dataset
 from ..datasets.folders import with_progress
+from ..datasets.uncalibrated import AnyFrames, as_dataset
 from .check import Check, check_anchors
 from .draft import draft_config
 from .search import Search
 from .sizes import DISTANCES, sample
-from .survey import in_range
 from .trial import SAMPLE, Trial, has_volume, with_sizes
 
 SizeCount: TypeAlias = int | Literal["auto"] | None
@@ -59,7 +60,7 @@ class Fit:
 
 
 def fit_anchors(
-    dataset: Sequence[Frame],
+    dataset: AnyFrames,
     config: ConfigSource | None = None,
     *,
     sizes: SizeCount | Mapping[str, SizeCount] = None,
@@ -68,7 +69,7 @@ def fit_anchors(
     fitness: str = "grid",
     distance: str = "iou",
     generations: int = 800,
-    validation: Sequence[Frame] | None = None,
+    validation: AnyFrames | None = None,
     seed: int = 0,
 ) -> Fit:
     """Fit sizes and heights, and `yaws` if asked: k-means, then evolution. See `Fit.config`.

@@ -10,6 +10,7 @@ from ..aliases import Array
 from ..boxes.points import count_points
 from ..config.schema import Config
 from ..datasets.dataset import Dataset
+from ..datasets.rotations import LARGE_TILT
 from ..kernels.nms import greedy_nms
 from ..kernels.shapes import VOLUME
 from .findings import Finding
@@ -25,21 +26,26 @@ def _turned(yaw: Callable[[Array], Array]) -> Callable[[Array], Array]:
     return lambda boxes: np.column_stack([boxes[:, :6], yaw(boxes[:, 6])])
 
 
+def _declare(lines: str) -> str:
+    return f"Add to dataset.yaml:\n{lines}"
+
+
 # What may have been meant, and how to get there.
 _READINGS = {
     "length and width swapped (or yaw turned by 90 degrees)": (
         lambda boxes: boxes[:, [0, 1, 2, 4, 3, 5, 6]],
-        "Swap the two if objects come out wider than long; otherwise add pi/2 to yaw.",
+        "If objects come out wider than long, add to dataset.yaml:\nsizes: [width, length, height]"
+        "\nOtherwise add:\nyaw_zero_deg: 90",
     ),
-    "yaw flipped": (_turned(np.negative), "Negate yaw: it turns from +x towards +y."),
+    "yaw flipped": (_turned(np.negative), _declare("yaw_clockwise: true")),
     "yaw flipped and turned by 90 degrees": (
         _turned(lambda yaw: -yaw - math.pi / 2),
-        "Use -yaw - pi/2, as for KITTI's rotation_y.",
+        _declare("yaw_clockwise: true\nyaw_zero_deg: -90"),
     ),
-    "yaw read as degrees": (_turned(np.radians), "Convert yaw to radians."),
+    "yaw read as degrees": (_turned(np.radians), _declare("yaw_units: degrees")),
     "z read as the bottom": (
         lambda boxes: boxes + boxes[:, 5:6] * [0, 0, 0.5, 0, 0, 0, 0],
-        "Add half the height to z: it is the box's centre.",
+        _declare("z: bottom"),
     ),
 }
 
@@ -62,7 +68,14 @@ def label_findings(config: Config, dataset: Dataset, use_points: bool) -> Iterat
     )
     if len(wound := np.flatnonzero(np.abs(boxes[:, 6]) > 2 * math.tau)) > 0.05 * len(boxes):
         yield from counted(
-            "degrees", wound, "whose yaw looks like degrees", "Convert yaw to radians."
+            "degrees", wound, "whose yaw looks like degrees", _declare("yaw_units: degrees")
+        )
+    if dataset.tilts is not None:
+        yield from counted(
+            "tilt",
+            np.flatnonzero(dataset.tilts > LARGE_TILT),
+            f"that were tilted by over {math.degrees(LARGE_TILT):.0f} degrees, and are set upright",
+            "If the sensor is tilted, level the sweeps and the labels: boxes turn about z only.",
         )
     if use_points and dataset.sweeps:
         yield from _against_points(dataset)

@@ -7,10 +7,9 @@ import numpy as np
 
 from ..aliases import Array
 from ..anchors.grid import AnchorGrid
+from ..anchors.labels import in_range
 from ..anchors.matcher import Matcher
 from ..boxes.convert import wrap_angles
-from ..boxes.regions import as_region, inside_region
-from ..config.schema import Config
 from ..datasets.dataset import Dataset
 from ..datasets.folders import with_progress
 from ..kernels.coding import encode
@@ -32,12 +31,6 @@ class Survey(NamedTuple):
     best_bev: Array
     best_3d: Array
     delta_sums: Array  # (classes, 2, 7): the sums of the positives' offsets, and of their squares
-
-
-def in_range(config: Config, boxes: Array) -> Array:
-    """Tell which centres lie within the range, and within the region if there is one."""
-    inside = config.range.holds(boxes).min(axis=1)
-    return inside & inside_region(as_region(config.region), boxes) if config.region else inside
 
 
 def chunks_of(dataset: Dataset) -> list[Array]:

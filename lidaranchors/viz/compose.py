@@ -13,7 +13,7 @@ from ..anchors.results import Detections
 from ..boxes.arrays import as_boxes, as_rows, choose, to_numpy
 from ..boxes.points import points_in_boxes
 from ..config.load import ConfigSource
-from ..datasets.dataset import Frame
+from ..datasets.frame import Frame
 from ..evaluation.result import FrameMatches
 from .scene import TEXT, Layer, Scene
 

@@ -1,17 +1,17 @@
 """The tables of `eval`."""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import singledispatch
 
-from ..evaluation.kitti import DIFFICULTIES
-from ..evaluation.nuscenes import ERRORS
+from ..evaluation.kitti import DIFFICULTIES, KittiEvaluation
+from ..evaluation.lidar import LidarEvaluation
+from ..evaluation.nuscenes import ERRORS, NuscenesEvaluation
 from ..evaluation.result import Evaluation
 from .tables import Table, number, percent
 
 
 def evaluation_tables(result: Evaluation) -> Iterator[Table]:
-    tables_of = {"lidar": _lidar, "kitti": _kitti, "nuscenes": _nuscenes}[result.protocol]
-    yield from tables_of(result.metrics)
+    yield from _metric_tables(result)
     yield Table(
         "Left out",
         ("Of the", "Why", "Boxes"),
@@ -24,7 +24,14 @@ def evaluation_tables(result: Evaluation) -> Iterator[Table]:
     )
 
 
-def _lidar(metrics: dict[str, Any]) -> Iterator[Table]:
+@singledispatch
+def _metric_tables(result: Evaluation) -> Iterator[Table]:
+    raise TypeError(f"{type(result).__name__} has no tables")
+
+
+@_metric_tables.register
+def _lidar(result: LidarEvaluation) -> Iterator[Table]:
+    metrics = result.metrics
     classes, keys = metrics["classes"].items(), ("ap_bev", "ap_3d", "aph_3d")
     yield Table(
         "Average precision, in percent",
@@ -71,8 +78,9 @@ def _lidar(metrics: dict[str, Any]) -> Iterator[Table]:
     )
 
 
-def _kitti(metrics: dict[str, Any]) -> Iterator[Table]:
-    for name, own in metrics.items():
+@_metric_tables.register
+def _kitti(result: KittiEvaluation) -> Iterator[Table]:
+    for name, own in result.metrics.items():
         yield Table(
             f"{name}: average precision, in percent",
             (
@@ -89,7 +97,9 @@ def _kitti(metrics: dict[str, Any]) -> Iterator[Table]:
         )
 
 
-def _nuscenes(metrics: dict[str, Any]) -> Iterator[Table]:
+@_metric_tables.register
+def _nuscenes(result: NuscenesEvaluation) -> Iterator[Table]:
+    metrics = result.metrics
     rows = {**metrics["classes"], "mean": {"ap": metrics["mean_ap"], **metrics["tp_errors"]}}
     yield Table(
         f"mAP {metrics['mean_ap']:.4f}, NDS {metrics['nd_score']:.4f}",

@@ -1,8 +1,10 @@
 """Small datasets in each text layout."""
 
 import json
+import re
 
 import numpy as np
+import pytest
 
 import lidaranchors as la
 
@@ -34,6 +36,16 @@ def write(folder, files, change=str):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(change(text).replace("~", " ").encode())
     return folder / "t.csv" if "t.csv" in files else folder
+
+
+def follow_advice(call):
+    """Paste the lines that `call`'s refusal prints where it says to; return the message."""
+    with pytest.raises(ValueError, match=r"(write|add to) .*\.yaml.*:\n") as refusal:
+        call()
+    first, _, lines = str(refusal.value).partition(":\n")
+    with open(re.findall(r"(?:write|add to) (\S+\.yaml)", first)[-1], "a") as file:
+        file.write(lines + "\n")
+    return str(refusal.value)
 
 
 def nuscenes_tables(annotations, samples, ego_rotation=(1, 0, 0, 0)):

@@ -1,6 +1,7 @@
 """Public samples, against their known values."""
 
 import numpy as np
+import pyarrow.feather
 import pytest
 
 import lidaranchors as la
@@ -28,10 +29,11 @@ def test_kitti(data, kitti):
 
 def test_results_take_the_labels_calibration(data, kitti):
     bare = la.read_dataset(data / "kitti_pointgnn")
-    assert len(bare) == 3769 and (np.diff(bare.starts) == 0).sum() == 266
-    assert 187 <= round(bare.scores.max()) <= 188
+    assert len(bare) == 3769 and not isinstance(bare, la.Dataset)
     with pytest.raises(ValueError, match="calibration=labels"):
-        _ = bare[0].boxes
+        la.check_anchors("kitti", bare)
+    placed = bare.with_calibration(kitti)
+    assert (np.diff(placed.starts) == 0).sum() == 266 and 187 <= round(placed.scores.max()) <= 188
     for source in (kitti, data / "kitti"):
         found = la.read_dataset(data / "kitti_pointgnn/data", calibration=source)["000008"]
         assert np.median(la.iou_3d(kitti["000008"].boxes, found.boxes).max(axis=1)) > 0.75
@@ -42,7 +44,7 @@ def test_argoverse2(data):
     frame = dataset["315973157959879000"]
     counts = la.count_points(frame.points(), frame.boxes)
     assert len(dataset.boxes) == 18_620 and len(counts) == 47 and counts.sum() == 17_972
-    assert np.array_equal(counts, dataset.box_data["point_count"][frame.rows])
+    assert np.array_equal(counts, frame.point_counts)
 
 
 def test_nuscenes_tables_and_infos_agree(data):
@@ -122,3 +124,85 @@ def test_the_width_of_a_bin_file_is_read_from_its_values(data, tmp_path, rng):
         for points in (five[order], five[order, :4]):
             points.tofile(tmp_path / "a.bin")
             assert np.array_equal(la.read_points(tmp_path / "a.bin"), points)
+
+
+def test_what_the_formats_carry(data, kitti):
+    sizes = np.loadtxt(data / "kitti/image_sizes.txt", int)[:, 1:]
+    assert np.array_equal(kitti.image_sizes, sizes) and kitti.labelled_area == "camera"
+    cropped = la.read_dataset(data / "kitti_sweeps")[0]
+    assert cropped.in_labelled_area(cropped.points()).mean() > 0.99
+    assert 0.1 < kitti["000010"].in_labelled_area(kitti["000010"].points()).mean() < 0.3
+
+    tables, infos = (la.read_dataset(data / p) for p in ("nuscenes", "infos/mmdet3d_nuscenes.pkl"))
+    np.testing.assert_allclose(tables.world_from_lidar, infos.world_from_lidar, atol=1e-4)
+    assert tables.timestamps == pytest.approx(infos.timestamps, abs=1e-6)
+    assert la.read_dataset(data / "sustechpoints").track_ids[:2].tolist() == ["4", "8"]
+
+
+def test_an_argoverse_table_under_another_name(data, tmp_path):
+    log = next((data / "argoverse2").glob("adcf*"))
+    labels, table = la.read_dataset(log), pyarrow.feather.read_table(log / "annotations.feather")
+    for title, value in (("log_id", log.name), ("score", 0.5)):
+        table = table.append_column(title, [[value] * len(table)])
+    pyarrow.feather.write_feather(table, tmp_path / "found.feather")
+    found = la.read_dataset(tmp_path / "found.feather")
+    assert found.ids == labels.ids and np.array_equal(found.track_ids, labels.track_ids)
+    assert la.evaluate(labels, found).metrics["mean"]["ap_3d"] == 100
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("openlabel/tumtraf", "OpenLABEL"),
+        ("openlabel/osdar23/1_calibration_1.1_labels.json", "OpenLABEL"),
+        ("supervisely", "Supervisely"),
+        ("cvat/supervisely", "Supervisely"),
+        ("kitti_raw", "tracklet"),
+        ("ros/ouster.mcap", "MCAP"),
+    ],
+)
+def test_formats_with_no_reader_are_named(data, name, cause):
+    with pytest.raises(ValueError, match=cause):
+        la.read_dataset(data / name)
+
+
+def test_sweeps_that_were_once_misread(shared):
+    folder = shared / "faults/input"
+    for name, shape in (("four_floats_refused", (2000, 4)), ("seven_floats", (300, 7))):
+        assert la.read_dataset(folder / name)[0].points().shape == shape
+    assert la.read_points(folder / "four_floats.pcd.bin").shape == (5000, 4)
+    assert la.read_points(folder / "bracket_in_field.pcd")[1].tolist() == [5, 6, 7, 9]
+
+
+def test_every_real_sweep_tells_its_width_alone(data):
+    for path in (data / "kitti_sweeps/training/velodyne").iterdir():
+        assert la.read_points(path).shape == (path.stat().st_size // 16, 4)
+
+
+def test_the_commands_need_no_option_for_six_floats(data, tmp_path, run, rng):
+    source, copy = data / "kitti_sweeps", tmp_path / "wide"
+    (copy / "training/velodyne").mkdir(parents=True)
+    for name in ("training/label_2", "training/calib", "ImageSets"):
+        (copy / name).symlink_to(source / name)
+    for frame in la.read_dataset(source):
+        wide = np.hstack([frame.points(), rng.random((len(frame.points()), 2), "f4")])
+        wide.tofile(copy / f"training/velodyne/{frame.id}.bin")
+    assert np.array_equal(la.read_dataset(copy)[-1].points(), wide)
+    for command in (
+        lambda path: ["check", path, "--config", "kitti", "--json"],
+        lambda path: ["fit", path, "--config", "kitti", "--output", tmp_path / "a.yaml", "--force"],
+        lambda path: ["view", path, "--bev", "--output", tmp_path / "a.png"],
+        lambda path: ["eval", path, data / "kitti_pointgnn"],
+    ):
+        first, second = run(*command(source)), run(*command(copy))
+        assert first[0] == 0 and first[:2] == second[:2]
+
+
+def test_check_notices_mmdet3ds_custom_layout(data, tmp_path):
+    labels = la.read_dataset(data / "kitti_sweeps")
+    lowered = labels.replace(boxes=la.convert_boxes(labels.boxes, target="mmdet3d"))
+    la.write_dataset(lowered, tmp_path, "openpcdet")
+    (tmp_path / "points").symlink_to(data / "kitti_sweeps/training/velodyne")
+    first = la.check_anchors("kitti", la.read_dataset(tmp_path)).findings[0]
+    (tmp_path / "dataset.yaml").write_text(first.fix.partition(":\n")[2])
+    np.testing.assert_allclose(la.read_dataset(tmp_path).boxes, labels.boxes, atol=1e-12)

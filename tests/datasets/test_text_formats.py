@@ -105,7 +105,7 @@ def test_writing_keeps_dont_care_rows_and_slashes(tmp_path):
     labels = la.read_dataset(write(tmp_path / "in", KITTI))
     la.write_dataset(list(labels), tmp_path / "out", "kitti")
     back = la.read_dataset(tmp_path / "out", calibration=labels)
-    assert back.frame_data["dont_care"][0].tolist() == [[5, 6, 7, 8]]
+    assert back.dont_care[0].tolist() == [[5, 6, 7, 8]]
     la.write_dataset(la.Dataset([BOX], ["Car"], ["log/1"]), tmp_path / "logs", "openpcdet")
     assert la.read_dataset(tmp_path / "logs", ["log/1"]).ids == ["log/1"]
 
@@ -156,21 +156,20 @@ def test_writing_then_reading(tmp_path, rng, target, scored):
 def test_written_image_boxes_match_kittis_own(kitti, tmp_path):
     part = kitti[:60]
     la.write_dataset(boxes_alone(part), tmp_path, "kitti", calibration=kitti)
-    ours, theirs = (
-        d.box_data["kitti"] for d in (la.read_dataset(tmp_path, calibration=kitti), part)
-    )
-    assert np.median(np.abs(ours[:, 3:7] - theirs[:, 3:7])) < 1.5
-    assert np.median(angle_gap(ours[:, 2], theirs[:, 2])) < 0.01
+    ours = la.read_dataset(tmp_path, calibration=kitti)
+    assert np.median(np.abs(ours.image_labels - part.image_labels)[:, 2:]) < 1.5
+    assert np.median(angle_gap(ours.camera_boxes[:, 0], part.camera_boxes[:, 0])) < 0.01
 
 
-def test_edited_kitti_boxes_are_written_and_scored_as_edited(kitti, tmp_path):
-    labels, edited = kitti[:60], kitti[:60]
-    edited.boxes[::2, 2] += 3
+def test_replaced_kitti_boxes_are_written_and_scored_as_replaced(kitti, tmp_path):
+    labels, boxes = kitti[:60], kitti[:60].boxes.copy()
+    boxes[::2, 2] += 3
+    edited = labels.replace(boxes=boxes)
     la.write_dataset(edited, tmp_path, "kitti")
     back = la.read_dataset(tmp_path, calibration=kitti)
-    np.testing.assert_allclose(back.boxes, edited.boxes, atol=1e-9)
-    assert np.array_equal(back.box_data["kitti"][1::2], labels.box_data["kitti"][1::2])
+    np.testing.assert_allclose(back.boxes, boxes, atol=1e-9)
+    assert np.array_equal(back.camera_boxes[1::2], labels.camera_boxes[1::2])
+    assert np.array_equal(back.image_labels, labels.image_labels)
 
     same, moved = (la.evaluate(labels, d, "kitti").metrics["Car"] for d in (labels, edited))
     assert moved["2d"] == same["2d"] and moved["3d"]["R40"][2] < 60 < same["3d"]["R40"][2]
-    np.testing.assert_array_equal(edited.box_data["kitti"], labels.box_data["kitti"])

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import lidaranchors as la
 from tests.datasets.samples import CALIBRATION, boxes_alone, write
@@ -124,3 +125,29 @@ def test_says_when_there_are_too_few(score):
     result = score([line("Cyclist")], [line("Cyclist", score=1)], frames=5)
     assert r40(result, "Cyclist") == [10] * 3
     assert "with 5 objects, even a perfect detector gets an R40 of 10" in result.notes[0]
+
+
+def test_a_detection_of_no_width_on_a_dont_care_box_is_false(score):
+    labels = [line("Car"), line("DontCare", left=99, pixels=500)]
+    thin = line("Car", 5, left=105, score=0.9).replace(" 135 ", " 105 ")
+    assert r40(score(labels, [line("Car", score=0.5), thin]), "Car", "2d") == [50] * 3
+
+
+@pytest.mark.parametrize("told_by", ["nothing", "dataset.yaml", "image"])
+def test_another_cameras_image(tmp_path, told_by):
+    calibration = CALIBRATION.replace("700 0 600 0 0 700 170", "1400 0 960 0 0 1400 540")
+    label = "Car 0 0 0 1400 550 1700 660 1.5 1.6 3.9 8 1.7 20 0\n"
+    for name, text in (("calib", calibration), ("label_2", label)):
+        write(tmp_path, {f"{name}/{k}.txt": text for k in range(41)})
+    if told_by == "dataset.yaml":
+        write(tmp_path, {told_by: "image_size: {width: 1600, height: 900}"})
+    elif told_by == "image":
+        (tmp_path / "image_2").mkdir()
+        Image.new("1", (1600, 900)).save(tmp_path / "image_2/0.png")
+    labels = la.read_dataset(tmp_path)
+    result = la.evaluate(labels, boxes_alone(labels), "kitti")
+    assert r40(result, "Car") == [100] * 3
+    assert ("size is estimated" in " ".join(result.notes)) == (told_by == "nothing")
+    la.write_dataset(boxes_alone(labels), tmp_path / "out", "kitti", calibration=tmp_path)
+    right = float((tmp_path / "out/0.txt").read_text().split()[6])
+    assert right == pytest.approx(960 + 1400 * 9.95 / 19.2 if told_by == "nothing" else 1599)

@@ -125,3 +125,25 @@ def test_command(run, tmp_path, pair):
         run("view", paths[0], "--detections", paths[1], "--bev", "--output", tmp_path / "a.png")[0]
         == 0
     )
+
+
+def test_a_config_leaves_out_what_lies_beyond_its_range():
+    labels = frame([car(5, z=-1), car(-20, z=-1)])
+    for found in (frame([car(5, z=-1)], [1]), frame(labels.boxes, [0.5, 0.9])):
+        result = la.evaluate(labels, found, config="kitti")
+        assert result.metrics["mean"]["ap_3d"] == 100
+        assert result.left_out["labels"] == {"outside the config's range": 1}
+
+
+def test_nothing_is_false_where_nothing_was_labelled():
+    labels = frame([car(5)]).replace(labelled_area=[[0, -9], [20, -9], [20, 9], [0, 9]])
+    result = la.evaluate(labels, frame([car(5), car(-20), car(15)], [0.5, 0.9, 0.8]))
+    assert result.metrics["mean"]["ap_3d"] == 50
+    assert result.left_out["detections"] == {"outside the labelled area": 1}
+
+
+def test_an_iou_at_the_threshold_is_a_match():
+    labels, found = frame([[0, 0, 0, 3, 2, 2, 0]]), frame([[1, 0, 0, 3, 2, 2, 0]], [1])
+    for threshold, expected in ((0.5, 100), (np.nextafter(0.5, 1), 0)):
+        figures = la.evaluate(labels, found, iou_thresholds=threshold).metrics["mean"]
+        assert set(figures.values()) == {expected}

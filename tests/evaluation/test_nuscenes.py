@@ -164,14 +164,36 @@ def test_edited_boxes_are_scored_as_edited(tmp_path, side):
     box["rotation"] = [1, 0, 0, 0]
     results = {"s0": [box | {"detection_name": "car", "detection_score": 0.9}]}
     write(tmp_path, nuscenes_tables([box], 1) | {"found.json": json.dumps({"results": results})})
-    both = la.read_dataset(tmp_path), la.read_dataset(tmp_path / "found.json", calibration=tmp_path)
-    both[side].boxes[:, 0] += 0.75
+    both = [la.read_dataset(tmp_path / name, calibration=tmp_path) for name in ("", "found.json")]
+    both[side] = both[side].replace(boxes=both[side].boxes + np.eye(9)[0] * 0.75)
     car = la.evaluate(*both, "nuscenes").metrics["classes"]["car"]
     assert (car["trans_err"], car["ap"], car["vel_err"]) == pytest.approx((0.75, 0.75, 1))
 
 
 def test_info_pickles_leave_out_empty_boxes(shared):
     labels = la.read_dataset(shared / "data/infos/mmdet3d_nuscenes.pkl")
-    seen = labels.filter(labels.box_data["point_count"] > 0)
+    seen = labels.filter(labels.point_counts > 0)
     figures = la.evaluate(labels[0], boxes_alone(seen), "nuscenes").metrics["classes"]
     assert len(seen.boxes) < 69 and figures["pedestrian"]["ap"] == pytest.approx(1)
+
+
+def test_attributes_follow_from_speed(tmp_path):
+    attributes = {
+        "vehicle.car": ("vehicle.parked", "vehicle.moving"),
+        "vehicle.bus.rigid": ("vehicle.stopped", "vehicle.moving"),
+        "vehicle.bicycle": ("cycle.without_rider", "cycle.with_rider"),
+        "human.pedestrian.adult": ("pedestrian.standing", "pedestrian.moving"),
+    }
+    annotations = []
+    for name, both in attributes.items():
+        for speed, attribute in zip((0.1, 0.3), both, strict=True):
+            here = len(annotations)
+            for sample, link in enumerate(({"next": f"a{here + 1}"}, {"prev": f"a{here}"})):
+                box = np.array([speed * sample / 2, 3 * here - 20, 0, 2, 1, 1, 0])
+                annotations.append(
+                    record(box, sample) | link | {"name": name, "attribute_tokens": [attribute]}
+                )
+    labels = la.read_dataset(write(tmp_path, nuscenes_tables(annotations, 2)))
+    result = la.evaluate(labels, boxes_alone(labels), "nuscenes")
+    errors = [own["attr_err"] for own in result.metrics["classes"].values() if own["labels"]]
+    assert errors == [0] * 4 and "from its class and its speed" in result.notes[-1]

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from ...aliases import Array
 from ...files import require
-from .fields import from_fields
+from .fields import Wanted, from_fields
 
 
-def read(path: Path) -> Array:
+def read(path: Path, wanted: Wanted = None) -> Array:
     table = require("pyarrow.feather", "formats", f"{path}: a Feather file").read_table(path)
-    return from_fields(table.column_names, lambda name: table[name].to_numpy())
+    return from_fields(table.column_names, lambda name: table[name].to_numpy(), wanted)

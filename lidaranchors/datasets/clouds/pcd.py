@@ -5,15 +5,17 @@ import re
 import struct
 from pathlib import Path
 
+import numpy as np
+
 from ...aliases import Array
 from ...files import require
-from .fields import from_fields
+from .fields import Wanted, from_fields
 
 _MOST_BYTES_A_POINT = 2**16
 _BEST_LZF_RATIO = 100
 
 
-def read(path: Path) -> Array:
+def read(path: Path, wanted: Wanted = None) -> Array:
     pypcd4 = require("pypcd4", "formats", f"{path}: a PCD file")
     content = path.read_bytes()
     end = re.search(rb"(?im)^[ \t]*DATA[ \t]+(\w+)[ \t]*\r?(\n|\Z)", content[: 2**16])
@@ -31,6 +33,12 @@ def read(path: Path) -> Array:
     keys = ("FIELDS", "SIZE", "TYPE", "COUNT")
     if len({len(header[key]) for key in keys}) > 1:
         raise ValueError("FIELDS, SIZE, TYPE and COUNT differ in length")
+    header["TYPE"] = [letter.upper() for letter in header["TYPE"]]
+    if (
+        not set(header["TYPE"]) <= set("FIU")
+        or not "".join(header["SIZE"] + header["COUNT"]).isdigit()
+    ):
+        raise ValueError("each TYPE must be F, I or U, and each SIZE and COUNT a whole number")
     # pypcd4 refuses padding of no length, which PCL writes.
     fields = [field for field in zip(*map(header.get, keys), strict=True) if int(field[3])]
     point_size = sum(int(size) * int(repeats) for _, size, _, repeats in fields)
@@ -38,13 +46,18 @@ def read(path: Path) -> Array:
         raise ValueError(f"its header claims {point_size:,} bytes a point")
     body = _checked_body(content[end.end() :], encoding, count, point_size)
 
-    tidy = [
-        " ".join([key, *column])
-        for key, column in zip(keys, zip(*fields, strict=True), strict=True)
-    ]
+    # pypcd4 cuts a line short at a character that it does not expect, so it gets plain names.
+    names, *layout = zip(*fields, strict=True)
+    plain = [f"f{k}" for k in range(len(names))]
+    tidy = [" ".join([key, *column]) for key, column in zip(keys, [plain, *layout], strict=True)]
     tidy += [f"WIDTH {count}", f"POINTS {count}", f"DATA {encoding}\n"]
     points = pypcd4.PointCloud.from_fileobj(io.BytesIO("\n".join(tidy).encode() + body)).pc_data
-    return from_fields(points.dtype.names, points.reshape(-1).__getitem__)
+    firsts = np.cumsum([0, *map(int, layout[2])])  # a field of COUNT n comes back as n columns
+    columns = {
+        re.sub(r"\[.*", "", name): points.dtype.names[first]  # `x[m]` is x
+        for name, first in zip(names, firsts, strict=False)
+    }
+    return from_fields(columns, lambda name: points.reshape(-1)[columns[name]], wanted)
 
 
 def _checked_body(body: bytes, encoding: str, count: int, point_size: int) -> bytes:

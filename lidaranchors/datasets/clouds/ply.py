@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ...aliases import Array
 from ...files import require
-from .fields import from_fields
+from .fields import Wanted, from_fields
 
 
-def read(path: Path) -> Array:
+def read(path: Path, wanted: Wanted = None) -> Array:
     plyfile = require("plyfile", "formats", f"{path}: a PLY file")
     with open(path, "rb") as file:
         header = file.read(2**16).partition(b"end_header")[0]
@@ -18,4 +18,4 @@ def read(path: Path) -> Array:
     content = plyfile.PlyData.read(path)
     if "vertex" not in content:
         raise ValueError("has no vertex element")
-    return from_fields(content["vertex"].data.dtype.names, content["vertex"].__getitem__)
+    return from_fields(content["vertex"].data.dtype.names, content["vertex"].__getitem__, wanted)

@@ -1,28 +1,40 @@
-"""KITTI's object benchmark: `label_2`, `calib` and `velodyne`, or a bare folder of results."""
+"""KITTI's lines: its object benchmark, a bare folder of results, and other tools' dialects."""
 
+import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from ...aliases import Array
+from ...boxes.convert import wrap_angles
+from ..camera import IMAGE_BOX
 from ..coded import Coded
-from ..dataset import Dataset, Unplaced
-from ..folders import files_by_id, only, subfolder, with_progress
+from ..columns import split_rows
+from ..dataset import Dataset
+from ..description import Description, describe
+from ..folders import LABEL_FOLDERS, SWEEP_FOLDERS, files_by_id, only, subfolder
 from ..sweeps import sweeps_in
+from ..uncalibrated import UncalibratedResults
+from .kitti_calibration import camera_tilts, read_calibrations
 from .kitti_camera import (
-    ALPHA,
-    IMAGE_BOX,
     LOCATION,
     ROTATION,
     SIZE,
-    from_lidar,
-    read_calibration,
+    in_camera,
+    is_labelled_in_view,
+    level_boxes,
     to_lidar,
 )
+from .labelcloud import stated_format
 from .text import as_fields, check_numbers, first_fields, is_number, read_text_boxes
 
 LAYOUT = "label_2/ and calib/, or a folder of result files"
+READS = {"box_frame", "calibration", "image_size", "yaw_units"}
+# Where a line's 14 numbers hold each of these columns of a dataset.
+_IMAGE_LABELS, _CAMERA_BOXES = [0, 1, 3, 4, 5, 6], [2, *range(7, 14)]
+_CALIBRATION = ("camera_from_lidar", "image_from_camera", "image_sizes")
 
 
 def recognises(path: Path) -> bool:
@@ -33,93 +45,60 @@ def recognises(path: Path) -> bool:
     return fields is not None and len(fields) >= 15 and not is_number(fields[0])
 
 
-def read(path: Path, ids: Sequence[str] | None) -> Dataset:
-    folder = _label_folder(path)
-    files = only(files_by_id(folder, [".txt"]), ids)
-    text = read_text_boxes(files, _parse_line, 14, "a class, 14 numbers and perhaps a score")
+def read(
+    path: Path, ids: Sequence[str] | None, description: Description
+) -> Dataset | UncalibratedResults:
+    folder, declared = _label_folder(path), description.declared
+    stated = _read_lines(folder, ids, declared.yaw_units == "degrees")
+    dialect = stated_format(folder)
+    box_frame = declared.box_frame or ("lidar" if dialect == "kitti_untransformed" else "camera")
+    if box_frame == "lidar":
+        lines = np.asarray(stated.camera_boxes)
+        boxes = np.column_stack([lines[:, LOCATION], lines[:, SIZE][:, ::-1], lines[:, ROTATION]])
+        return stated.replace(boxes=boxes, camera_boxes=None, image_labels=None, dont_care=None)
 
-    spellings, codes = text.names
-    is_object = np.array([name.lower() != "dontcare" for name in spellings], bool)[codes]
-    check_numbers(text.numbers, text.numbers[:, SIZE] * is_object[:, None], text.where)
-    labels = text.numbers[is_object]
-    dataset = Dataset(
-        np.zeros((len(labels), 7)),
-        text.names.without("dontcare", is_object),
-        Coded(text.frames.values, text.frames.codes[is_object]),
-        None if text.scores is None else text.scores[is_object],
-        points=sweeps_in(subfolder(folder.parent, "velodyne", "velodyne_reduced")),
-        box_data={"kitti": labels},
-        frame_data={
-            "dont_care": _by_frame(
-                text.numbers[~is_object, IMAGE_BOX], text.frames.codes[~is_object], len(files)
-            )
-        },
-    )
+    calibration = description.resolve("calibration") or subfolder(folder.parent, "calib")
+    if calibration is not None:
+        placed = _placed(stated, read_calibrations(calibration, stated.ids, description))
+        if dialect == "kitti":
+            return _as_labelcloud_drew_them(placed)
+        return placed.replace(labelled_area="camera" if is_labelled_in_view(placed) else None)
 
-    calibrations = subfolder(folder.parent, "calib")
-    if calibrations is not None:
-        return with_calibration(dataset, calibrations)
-    reason = (
+    problem = (
         f"{folder}: KITTI's boxes are in the camera's frame, and the calibration is missing: there "
-        f"is no {folder.parent / 'calib'}. For results, use read_dataset(path, calibration=labels)"
+        f"is no {folder.parent / 'calib'}."
     )
-    dataset.unplaced = Unplaced(reason, with_calibration)
-    return dataset
-
-
-def _calibrations(ids: list[str], source: Dataset | Path) -> Array:
-    if isinstance(source, Dataset):
-        if "calibration" not in source.frame_data:
-            raise ValueError("KITTI's files need a calibration: give labels read from KITTI")
-        return source.frame_data["calibration"][[source.place_of(name) for name in ids]]
-    folder = subfolder(_label_folder(source).parent, "calib") or source
-    files = files_by_id(folder, [".txt"])
-    if missing := [frame_id for frame_id in ids if frame_id not in files]:
-        raise ValueError(f"{folder / missing[0]}.txt: the calibration of this frame is missing")
-    matrices = [read_calibration(files[name]) for name in with_progress(ids, "Reading calibration")]
-    return np.array(matrices).reshape(-1, 2, 4, 4)
-
-
-def camera_rows(dataset: Dataset, source: Dataset | Path | None) -> Array:
-    """Return the 14 numbers of each box's line: as read, or else by `source`'s calibration.
-
-    An edited box keeps what was read of its picture: truncation, occlusion and image box.
-    """
-    as_read, edited = dataset.box_data.get("kitti"), dataset.edited_rows()
-    if as_read is not None and len(edited) == 0:
-        return as_read
-    matrices = _calibrations(dataset.ids, dataset if source is None else source)
-    if as_read is None:
-        return from_lidar(dataset.boxes, matrices[dataset.frame_codes])
-    rows, solid = as_read.copy(), np.r_[ALPHA, SIZE, LOCATION, ROTATION]
-    fresh = from_lidar(dataset.boxes[edited], matrices[dataset.frame_codes[edited]])
-    rows[np.ix_(edited, solid)] = fresh[:, solid]
-    return rows
-
-
-def lines(dataset: Dataset, source: Dataset | Path | None) -> Iterator[str]:
-    for numbers, name, score in as_fields(dataset, camera_rows(dataset, source)):
-        truncation, occlusion, rest = numbers.split(" ", 2)
-        yield f"{name} {truncation} {float(occlusion):.0f} {rest}{score}\n"
-
-
-def dont_care_lines(dataset: Dataset) -> Iterator[str]:
-    """Yield each frame's DontCare rows, if the dataset is KITTI's labels."""
-    template = "DontCare -1 -1 -10 {} {} {} {} -1 -1 -1 -1000 -1000 -1000 -10\n"
-    for regions in dataset.frame_data.get("dont_care", ()) if dataset.scores is None else ():
-        yield "".join(template.format(*corners) for corners in regions.tolist())
-
-
-def with_calibration(results: Dataset, source: Dataset | Path) -> Dataset:
-    """Place KITTI rows in the LiDAR frame, by a calib folder or by a dataset that had one."""
-    matrices = _calibrations(results.ids, source)
-    boxes = to_lidar(results.box_data["kitti"], matrices[:, 0], results.frame_codes)
-    return results.with_boxes(boxes, calibration=matrices).tracking_edits()
+    otherwise = f"If the lines are in the LiDAR frame, {description.advice(box_frame='lidar')}"
+    reason = f"{problem} For results, use read_dataset(path, calibration=labels). {otherwise}"
+    return UncalibratedResults(reason, stated, partial(results_to_lidar, reason))
 
 
 def _label_folder(path: Path) -> Path:
     root = subfolder(path, "training") or path
-    return subfolder(root, "label_2", "data") or path.absolute()
+    return subfolder(root, "label_2", "data", *LABEL_FOLDERS) or path.absolute()
+
+
+def _read_lines(folder: Path, ids: Sequence[str] | None, is_in_degrees: bool) -> Dataset:
+    """Return the objects on the camera's own axes."""
+    files = only(files_by_id(folder, [".txt"]), ids)
+    text = read_text_boxes(files, _parse_line, 14, "a class, 14 numbers and perhaps a score")
+    pictures, solids = text.numbers[:, _IMAGE_LABELS], text.numbers[:, _CAMERA_BOXES]
+    is_object = np.array([name.lower() != "dontcare" for name in text.names.values], bool)
+    is_object, frames = is_object[text.names.codes], text.frames.codes
+    check_numbers(text.numbers, solids[:, SIZE] * is_object[:, None], text.where)
+    if is_in_degrees:
+        solids[:, ROTATION] = np.radians(solids[:, ROTATION])
+    region_starts = np.searchsorted(frames[~is_object], np.arange(len(files) + 1))
+    return Dataset(
+        level_boxes(solids[is_object]),
+        text.names.without("dontcare", is_object),
+        Coded(text.frames.values, frames[is_object]),
+        None if text.scores is None else text.scores[is_object],
+        points=sweeps_in(subfolder(folder.parent, *SWEEP_FOLDERS)),
+        camera_boxes=solids[is_object],
+        image_labels=pictures[is_object],
+        dont_care=split_rows(pictures[~is_object, IMAGE_BOX], region_starts),
+    )
 
 
 def _parse_line(fields: list[str]) -> tuple[str, list[str]]:
@@ -131,6 +110,64 @@ def _parse_line(fields: list[str]) -> tuple[str, list[str]]:
     return " ".join(fields[:words]), fields[words:]
 
 
-def _by_frame(rows: Array, frames: Array, count: int) -> Array:
-    starts = np.searchsorted(frames, np.arange(count + 1)).tolist()
-    return np.fromiter((rows[starts[k] : starts[k + 1]] for k in range(count)), object, count)
+def _placed(stated: Dataset, calibration: dict[str, Array]) -> Dataset:
+    transforms, frames = calibration["camera_from_lidar"], stated.frame_codes
+    tilts = camera_tilts(transforms)
+    return stated.replace(
+        boxes=to_lidar(np.asarray(stated.camera_boxes), transforms, frames),
+        camera_boxes=stated.camera_boxes,
+        tilts=np.minimum(tilts, math.pi - tilts)[frames],
+        **calibration,
+    )
+
+
+def _as_labelcloud_drew_them(placed: Dataset) -> Dataset:
+    """labelCloud moves the bottom centre alone, writes pi/2 - yaw, and has no image boxes."""
+    lines, boxes = np.asarray(placed.camera_boxes), placed.boxes.copy()
+    back = np.linalg.inv(np.asarray(placed.camera_from_lidar))[placed.frame_codes, :3]
+    boxes[:, :3] = np.einsum("nij,nj->ni", back[:, :, :3], lines[:, LOCATION]) + back[:, :, 3]
+    boxes[:, 2] += boxes[:, 5] / 2
+    boxes[:, 6] = wrap_angles(math.pi / 2 - lines[:, ROTATION])
+    return placed.replace(boxes=boxes, camera_boxes=None, image_labels=None, tilts=None)
+
+
+def _calibration_for(ids: list[str], source: Dataset | Path) -> dict[str, Array]:
+    """Return some frames' calibration from labels, their folder or a `calib` folder; else {}."""
+    if isinstance(source, Path):
+        description = describe(source)
+        beside = subfolder(_label_folder(description.labels).parent, "calib")
+        return read_calibrations(
+            description.resolve("calibration") or beside or source, ids, description
+        )
+    if source.camera_from_lidar is None:
+        return {}
+    places = [source.place_of(name) for name in ids]
+    columns = {name: getattr(source, name) for name in _CALIBRATION}
+    return {name: column[places] for name, column in columns.items() if column is not None}
+
+
+def results_to_lidar(refusal: str, stated: Dataset, source: Dataset | Path) -> Dataset:
+    if calibration := _calibration_for(stated.ids, source):
+        return _placed(stated, calibration)
+    if len(stated.boxes):
+        raise ValueError(refusal)
+    return stated
+
+
+def lines(dataset: Dataset, source: Dataset | Path | None) -> Iterator[str]:
+    if isinstance(source, Path):
+        source = dataset.replace(**_calibration_for(dataset.ids, source))
+    numbers = np.empty((len(dataset.boxes), 14))
+    solids, pictures = in_camera(dataset, dataset if source is None else source)
+    numbers[:, _CAMERA_BOXES], numbers[:, _IMAGE_LABELS] = solids, pictures
+    for text, name, score in as_fields(dataset, numbers):
+        truncation, occlusion, rest = text.split(" ", 2)
+        yield f"{name} {truncation} {float(occlusion):.0f} {rest}{score}\n"
+
+
+def dont_care_lines(dataset: Dataset) -> Iterator[str]:
+    """Yield each frame's DontCare rows, if the dataset is KITTI's labels."""
+    template = "DontCare -1 -1 -10 {} {} {} {} -1 -1 -1 -1000 -1000 -1000 -10\n"
+    if dataset.scores is None and dataset.dont_care is not None:
+        for regions in dataset.dont_care:
+            yield "".join(template.format(*corners) for corners in regions.tolist())

@@ -1,4 +1,4 @@
-"""The labelCloud tool's centroid and vertex labels. A box's pitch and roll are dropped."""
+"""The labelCloud tool's centroid and vertex labels. Its two KITTI dialects are in `kitti.py`."""
 
 import math
 from collections.abc import Sequence
@@ -8,67 +8,82 @@ from typing import Any
 
 import numpy as np
 
+from ...aliases import Array
 from ...boxes.convert import wrap_angles
 from ..dataset import Dataset
+from ..description import Description
 from ..folders import files_by_id, only, subfolder
+from ..rotations import set_upright, set_upright_by_angles
 from ..sweeps import sweeps_in
-from .records import read_json, read_json_frames, reading, xyz
+from .records import JsonObject, read_json, read_json_frames, reading, xyz
 
 LAYOUT = "labels/*.json, with pointclouds/ beside it"
+READS = {"yaw_units"}
+_SETTINGS = "_classes.json"
 
 
 def recognises(path: Path) -> bool:
     folder = _label_folder(path)
-    is_marked = folder.name.lower() == "labels" or (folder / "_classes.json").exists()
+    is_marked = folder.name.lower() == "labels" or (folder / _SETTINGS).exists()
     return is_marked and bool(files_by_id(folder, [".json"]))
 
 
-def read(path: Path, ids: Sequence[str] | None) -> Dataset:
+def stated_format(folder: Path) -> str | None:
+    """Return the format in which labelCloud says that it wrote a folder's labels."""
+    if not (settings := folder / _SETTINGS).is_file():
+        return None
+    content = read_json(settings)
+    with reading(settings):
+        return content.get("format")
+
+
+def read(path: Path, ids: Sequence[str] | None, description: Description) -> Dataset:
     folder = _label_folder(path)
-    has_angle: list[bool] = []
-
-    def parse(record: Any) -> tuple[str, list[float]]:
-        has_angle.append("vertices" not in record)
-        return record["name"], (_from_centroid if has_angle[-1] else _from_vertices)(record)
-
-    files = files_by_id(folder, [".json"])
+    files = only(files_by_id(folder, [".json"]), ids)
+    found = read_json_frames(files, itemgetter("objects"), _parse, 18)
+    rows = found.numbers
+    has_angles = ~rows[:, 9:].any(axis=1)
+    boxes, tilts = set_upright(rows[:, :3], rows[:, 3:6], rows[:, 9:].reshape(-1, 3, 3))
+    turned = rows[has_angles, :9]
+    if _is_in_degrees(folder, turned[:, 6:], description):
+        turned[:, 6:] = wrap_angles(np.radians(turned[:, 6:]))
+    boxes[has_angles], tilts[has_angles] = set_upright_by_angles(turned, "xyz")
     sweeps = sweeps_in(subfolder(folder.parent, "pointclouds"))
-    dataset = read_json_frames(only(files, ids), itemgetter("objects"), parse, sweeps)
-    yaws = dataset.boxes[:, 6]
-    if _is_in_degrees(folder, yaws[has_angle].tolist()):
-        yaws[has_angle] = wrap_angles(np.radians(yaws[has_angle]))
-    return dataset
+    return Dataset(boxes, found.names, found.frames, points=sweeps, tilts=tilts)
 
 
 def _label_folder(path: Path) -> Path:
     return subfolder(path, "labels") or path.absolute()
 
 
-def _from_centroid(record: Any) -> list[float]:
-    size = [float(record["dimensions"][side]) for side in ("length", "width", "height")]
-    return [*xyz(record["centroid"]), *size, float(record["rotations"]["z"])]
-
-
-def _from_vertices(record: Any) -> list[float]:
+def _parse(record: Any) -> JsonObject:
+    """Return the centre, the size, and either three angles or a rotation matrix."""
+    if "vertices" not in record:
+        size = [float(record["dimensions"][side]) for side in ("length", "width", "height")]
+        angles = xyz({"x": 0, "y": 0} | record["rotations"])
+        return JsonObject(record["name"], [*xyz(record["centroid"]), *size, *angles, *[0.0] * 9])
     vertices = np.asarray_chkfinite(record["vertices"], float).reshape(8, 3)
     edges = vertices[[3, 1, 4]] - vertices[0]  # along the length, the width and the height
     size = [math.hypot(*edge) for edge in edges]
-    return [*vertices.mean(axis=0), *size, math.atan2(edges[0, 1], edges[0, 0])]
+    axes = [
+        edge / side if side else own for edge, side, own in zip(edges, size, np.eye(3), strict=True)
+    ]
+    return JsonObject(
+        record["name"], [*vertices.mean(axis=0), *size, 0, 0, 0, *np.ravel(axes, "F")]
+    )
 
 
-def _is_in_degrees(folder: Path, angles: list[float]) -> bool:
+def _is_in_degrees(folder: Path, angles: Array, description: Description) -> bool:
     """labelCloud writes degrees from 0 to 360, or radians from -pi to pi."""
-    settings = folder / "_classes.json"
-    if settings.is_file():
-        content = read_json(settings)
-        with reading(settings):
-            if (kind := content.get("format")) in ("centroid_abs", "centroid_rel"):
-                return kind == "centroid_abs"
-    if any(abs(angle) > math.tau for angle in angles):
+    if units := description.declared.yaw_units:
+        return units == "degrees"
+    if (kind := stated_format(folder)) in ("centroid_abs", "centroid_rel"):
+        return kind == "centroid_abs"
+    if (np.abs(angles) > math.tau).any():
         return True
-    if any(angles) and min(angles) >= 0:
+    if angles.any() and angles.min() >= 0:
         raise ValueError(
-            f"{folder}: the rotations could be degrees or radians. Add {settings.name} with "
-            '{"format": "centroid_abs"} for degrees, or "centroid_rel" for radians'
+            f"{folder}: the rotations could be degrees or radians, and no {_SETTINGS} says which. "
+            f"With the right one, {description.advice(yaw_units='radians')}"
         )
     return False

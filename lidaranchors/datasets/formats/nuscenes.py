@@ -1,23 +1,23 @@
 """nuScenes' and Lyft's JSON tables. A frame is a sample, and its id the sample's token.
 
 Boxes come from the global frame to that of LIDAR_TOP, and gain two columns of velocity, 0 where
-it is unknown. `box_data["global"]` keeps them as they were, with NaN there, for evaluation.
+it is unknown. `world_boxes` keeps them as they were, for evaluation.
 """
 
-import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...aliases import Array
 from ..coded import Coded
-from ..dataset import Dataset, Sweep
+from ..dataset import Dataset
 from ..folders import with_progress
-from ..sweeps import read_points
-from .records import read_json, reading, rotations, yaws_of
+from ..rotations import from_quaternions, poses_of, set_upright, yaws_of
+from ..sweeps import SweepFiles
+from .records import read_json, reading
 from .text import check_numbers
 
 LAYOUT = "sample_annotation.json and the other tables, in the folder or one below it"
@@ -59,7 +59,7 @@ def read(path: Path, ids: Sequence[str] | None) -> Dataset:
         name: _Table(folder / f"{name}.json") for name in with_progress(_TABLES, "Reading tables")
     }
     with reading(folder):
-        return _assemble(tables, folder.absolute()).tracking_edits()
+        return _assemble(tables, folder.absolute())
 
 
 def _assemble(tables: dict[str, _Table], folder: Path) -> Dataset:
@@ -76,15 +76,16 @@ def _assemble(tables: dict[str, _Table], folder: Path) -> Dataset:
     }
     if missing := [token for token in samples if token not in scans]:
         raise ValueError(f"sample_data.json has no LIDAR_TOP key frame for sample {missing[0]}")
-    ego = _poses([tables["ego_pose"][scans[token]["ego_pose_token"]] for token in samples])
-    to_global = ego @ _poses([mounts[scans[token]["calibrated_sensor_token"]] for token in samples])
+    ego_from_lidar = _poses([mounts[scans[token]["calibrated_sensor_token"]] for token in samples])
+    egos = _poses([tables["ego_pose"][scans[token]["ego_pose_token"]] for token in samples])
+    world_from_lidar = egos @ ego_from_lidar
 
     records = list(tables["sample_annotation"].values())
     places = {token: k for k, token in enumerate(samples)}
     frames = np.array([places[samples[r["sample_token"]]["token"]] for r in records], int)
     velocities = [_velocity(record, tables["sample_annotation"], samples) for record in records]
-    kept = global_columns(records, np.array(velocities).reshape(-1, 3))
-    boxes = to_lidar(kept, to_global[frames])
+    world = in_world(records, np.array(velocities).reshape(-1, 3))
+    boxes, tilts = to_lidar(world, world_from_lidar[frames])
     check_numbers(boxes, boxes[:, 3:6], lambda row: f"annotation {records[row]['token']}")
 
     categories = [tables["instance"][r["instance_token"]]["category_token"] for r in records]
@@ -94,26 +95,24 @@ def _assemble(tables: dict[str, _Table], folder: Path) -> Dataset:
     ]
     counts = [r.get("num_lidar_pts", -1) + r.get("num_radar_pts", 0) for r in records]
     scenes = [tables["scene"][sample["scene_token"]]["name"] for sample in samples.values()]
-    sweeps: dict[str, Sweep] = {
-        token: functools.partial(read_points, file, columns=5)
-        for token, scan in scans.items()
-        if os.path.isfile(file := folder.parent / scan["filename"])
-    }
+    files = {token: os.path.join(folder.parent, scan["filename"]) for token, scan in scans.items()}
     return Dataset(
         boxes,
         Coded.of([tables["category"][token]["name"] for token in categories]),
         Coded(list(samples), frames),
-        points=sweeps,
-        box_data={
-            **kept,
-            "attribute": np.array(attributes, object),
-            "point_count": np.array(counts, int),
-        },
-        frame_data={
-            "to_global": to_global,
-            "ego": ego[:, :3, 3],
-            "sequence": np.array(scenes, str),
-        },
+        points=SweepFiles(
+            {token: file for token, file in files.items() if os.path.isfile(file)}, 5
+        ),
+        track_ids=[record["instance_token"] for record in records],
+        point_counts=np.maximum(counts, -1),
+        attributes=attributes,
+        tilts=tilts,
+        has_velocity=world.has_velocity,
+        world_boxes=world.boxes,
+        sequences=scenes,
+        timestamps=[1e-6 * sample["timestamp"] for sample in samples.values()],
+        world_from_lidar=world_from_lidar,
+        ego_from_lidar=ego_from_lidar,
     )
 
 
@@ -122,10 +121,7 @@ def _vectors(records: Records, key: str, width: int) -> Array:
 
 
 def _poses(records: Records) -> Array:
-    poses = np.tile(np.eye(4), (len(records), 1, 1))
-    poses[:, :3, :3] = rotations(_vectors(records, "rotation", 4))
-    poses[:, :3, 3] = _vectors(records, "translation", 3)
-    return poses
+    return poses_of(_vectors(records, "rotation", 4), _vectors(records, "translation", 3))
 
 
 def _velocity(record: dict[str, Any], annotations: _Table, samples: _Table) -> list[float]:
@@ -139,49 +135,43 @@ def _velocity(record: dict[str, Any], annotations: _Table, samples: _Table) -> l
     ]
 
 
-def global_columns(records: Records, velocities: Array) -> dict[str, Array]:
-    """Return (N, 9) boxes in the global frame, and (N, 3) unit vectors along their lengths."""
-    turns = rotations(_vectors(records, "rotation", 4))
+class WorldBoxes(NamedTuple):
+    boxes: Array  # (N, 9), with the yaw that the devkit takes
+    rotations: Array  # (N, 3, 3)
+    has_velocity: Array
+
+
+def in_world(records: Records, velocities: Array) -> WorldBoxes:
+    turns = from_quaternions(_vectors(records, "rotation", 4))
     sizes = _vectors(records, "size", 3)[:, [1, 0, 2]]
-    columns = [_vectors(records, "translation", 3), sizes, yaws_of(turns), velocities[:, :2]]
-    return {"global": np.column_stack(columns), "heading": turns[:, :, 0].copy()}
+    has_velocity = ~np.isnan(velocities[:, 0] + velocities[:, 1])
+    known = np.where(has_velocity[:, None], velocities[:, :2], 0)
+    columns = [_vectors(records, "translation", 3), sizes, yaws_of(turns), known]
+    return WorldBoxes(np.column_stack(columns), turns, has_velocity)
 
 
-def to_lidar(columns: dict[str, Array], to_global: Array) -> Array:
-    """Return the boxes of `global_columns` in the LiDAR frame, given each one's sensor pose."""
-
-    def turned(vectors: Array) -> Array:
-        return np.einsum("nji,nj->ni", to_global[:, : vectors.shape[1], :3], vectors)
-
-    boxes, heading = columns["global"], turned(columns["heading"])
-    centres = turned(boxes[:, :3] - to_global[:, :3, 3])
-    yaws = np.arctan2(heading[:, 1], heading[:, 0])
-    return np.column_stack(
-        [centres, boxes[:, 3:6], yaws, turned(np.nan_to_num(boxes[:, 7:9]))[:, :2]]
-    )
+def to_lidar(world: WorldBoxes, world_from_lidar: Array) -> tuple[Array, Array]:
+    """Return (N, 9) boxes in the LiDAR frame and their tilts, given each one's sensor pose."""
+    back = world_from_lidar[:, :3, :3].swapaxes(1, 2)
+    centres = np.einsum("nij,nj->ni", back, world.boxes[:, :3] - world_from_lidar[:, :3, 3])
+    boxes, tilts = set_upright(centres, world.boxes[:, 3:6], back @ world.rotations)
+    return np.hstack([boxes, np.einsum("nij,nj->ni", back[:, :2, :2], world.boxes[:, 7:9])]), tilts
 
 
-def global_boxes(dataset: Dataset, labels: Dataset) -> Array:
-    """Return (N, 9) boxes of the labels' frames in the global frame, if the labels have one."""
-    as_read = dataset.box_data.get("global") if "to_global" in labels.frame_data else None
-    if as_read is None:
-        return _to_global(dataset, labels)
-    if len(edited := dataset.edited_rows()) == 0:
-        return as_read
-    boxes = as_read.copy()
-    boxes[edited] = _to_global(dataset, labels)[edited]
-    return np.where(np.isnan(as_read), np.nan, boxes)  # an unknown velocity stays unknown
-
-
-def _to_global(dataset: Dataset, labels: Dataset) -> Array:
-    boxes = np.full((len(dataset.boxes), 9), np.nan if dataset is labels else 0.0)
-    boxes[:, : dataset.boxes.shape[1]] = dataset.boxes[:, :9]
-    if "to_global" in labels.frame_data:
-        poses = labels.frame_data["to_global"][dataset.frame_codes]
-        level = np.stack(
-            [np.column_stack([np.cos(boxes[:, 6]), np.sin(boxes[:, 6])]), boxes[:, 7:9]]
-        )
-        heading, boxes[:, 7:9] = np.einsum("nij,knj->kni", poses[:, :2, :2], level)
-        boxes[:, 6] = np.arctan2(heading[:, 1], heading[:, 0])
-        boxes[:, :3] = np.einsum("nij,nj->ni", poses[:, :3, :3], boxes[:, :3]) + poses[:, :3, 3]
+def world_boxes(dataset: Dataset, world_from_lidar: Array | None) -> Array:
+    """Return (N, 9) boxes in the world frame: as stated, or else by each frame's pose, if any."""
+    if world_from_lidar is None or dataset.world_boxes is None:
+        boxes = np.full((len(dataset.boxes), 9), np.nan)
+    else:
+        boxes = dataset.world_boxes.copy()
+    rows = np.flatnonzero(np.isnan(boxes).any(axis=1))
+    own = np.zeros((len(rows), 9))
+    own[:, : dataset.boxes.shape[1]] = dataset.boxes[rows, :9]
+    if world_from_lidar is not None:
+        poses = world_from_lidar[dataset.frame_codes[rows]]
+        level = np.stack([np.column_stack([np.cos(own[:, 6]), np.sin(own[:, 6])]), own[:, 7:9]])
+        heading, own[:, 7:9] = np.einsum("nij,knj->kni", poses[:, :2, :2], level)
+        own[:, 6] = np.arctan2(heading[:, 1], heading[:, 0])
+        own[:, :3] = np.einsum("nij,nj->ni", poses[:, :3, :3], own[:, :3]) + poses[:, :3, 3]
+    boxes[rows] = own
     return boxes

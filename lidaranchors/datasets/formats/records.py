@@ -3,14 +3,13 @@
 import contextlib
 import json
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...aliases import Array, Pathish
 from ...files import read_text
 from ..coded import Coded
-from ..dataset import Dataset, Sweep
 from ..folders import with_progress
 from .text import check_numbers
 
@@ -40,14 +39,27 @@ def xyz(record: Mapping[str, Any]) -> list[float]:
     return [float(record[axis]) for axis in "xyz"]
 
 
+class JsonObject(NamedTuple):
+    name: Any
+    numbers: list[float]  # the centre and the size, then the rotation in the format's own way
+    track_id: Any = None
+
+
+class JsonBoxes(NamedTuple):
+    names: Coded
+    frames: Coded
+    numbers: Array
+    track_ids: list[str]
+
+
 def read_json_frames(
     files: Mapping[str, str],
     objects_of: Callable[[Any], list[Any]],
-    parse: Callable[[Any], tuple[str, list[float]]],
-    sweeps: Mapping[str, Sweep],
-) -> Dataset:
-    """Read one JSON file a frame; `parse` gives an object's name and its box."""
-    names, boxes, frames, places = [], [], [], []
+    parse: Callable[[Any], JsonObject],
+    count: int,
+) -> JsonBoxes:
+    """Read one JSON file a frame, whose objects `parse` turns into `count` numbers each."""
+    found, frames, places = [], [], []
     for frame, path in enumerate(with_progress(files.values(), "Reading labels")):
         content = read_json(path)
         with reading(path):
@@ -55,29 +67,15 @@ def read_json_frames(
         for number, record in enumerate(objects, 1):
             places.append(f"{path}, object {number}")
             with reading(places[-1]):
-                name, box = parse(record)
-                if name is None or not str(name).strip():
+                found.append(parse(record))
+                if found[-1].name is None or not str(found[-1].name).strip():
                     raise ValueError("its class is missing")
-            names.append(str(name).strip())
-            boxes.append(box)
             frames.append(frame)
-    rows = np.array(boxes).reshape(-1, 7)
+    rows = np.array([each.numbers for each in found], float).reshape(-1, count)
     check_numbers(rows, rows[:, 3:6], places.__getitem__)
-    return Dataset(rows, Coded.of(names), Coded(list(files), np.array(frames, int)), points=sweeps)
-
-
-def rotations(quaternions: Array) -> Array:
-    """Return (N, 3, 3) matrices for (N, 4) quaternions in the order w, x, y, z."""
-    with np.errstate(all="ignore"):  # a zero quaternion gives NaN, which the caller reports
-        w, x, y, z = (quaternions / np.linalg.norm(quaternions, axis=1, keepdims=True)).T
-    rows = [
-        [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],
-        [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)],
-        [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)],
-    ]
-    return np.array(rows).transpose(2, 0, 1)
-
-
-def yaws_of(matrices: Array) -> Array:
-    """Return where each rotation takes +x, as seen from above."""
-    return np.arctan2(matrices[:, 1, 0], matrices[:, 0, 0])
+    return JsonBoxes(
+        Coded.of([str(each.name).strip() for each in found]),
+        Coded(list(files), np.array(frames, int)),
+        rows,
+        ["" if each.track_id is None else str(each.track_id) for each in found],
+    )

@@ -52,11 +52,25 @@ _ALLOWED = {
 }
 
 
+_DUMPED = (
+    ", as the predictions that MMDetection3D dumps do, and loading those would run code. Give its "
+    "KITTI result files or its nuScenes submission instead"
+)
+_ORIGINS = {
+    "torch": _DUMPED,
+    "mmdet3d": _DUMPED,
+    "mmengine": _DUMPED,
+    "pandas": ", as PandaSet's files do, and loading those would run code. Save it as CSV",
+}
+
+
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         allowed = _ALLOWED.get(f"{module.replace('._core', '.core')}.{name}")
         if allowed is None:
-            raise pickle.UnpicklingError(f"it holds a {module}.{name}")
+            raise pickle.UnpicklingError(
+                f"it holds a {module}.{name}{_ORIGINS.get(module.partition('.')[0], '')}"
+            )
         # A new function each time, as a pickle can also set the attributes of what it is given.
         return lambda *arguments: allowed(*arguments)  # type: ignore[operator]
 

@@ -6,11 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
+from ...aliases import Array
 from ..coded import Coded
-from ..dataset import Dataset, Unplaced
+from ..columns import split_rows
+from ..dataset import Dataset
+from ..description import describe
+from ..uncalibrated import UncalibratedResults
 from . import nuscenes
 from .records import read_json, reading
 from .text import check_numbers
+from .unread import unread_format
 
 LAYOUT = "a nuScenes submission's .json file"
 
@@ -19,10 +24,11 @@ def recognises(path: Path) -> bool:
     return path.suffix.lower() == ".json" and path.is_file()
 
 
-def read(path: Path, ids: Sequence[str] | None) -> Dataset:
+def read(path: Path, ids: Sequence[str] | None) -> UncalibratedResults:
     content = read_json(path)
     if not isinstance(content, dict) or "results" not in content:
-        raise ValueError(f"{path}: not a nuScenes submission; for labels, give their folder")
+        cause = unread_format(path) or "not a nuScenes submission; for labels, give their folder"
+        raise ValueError(f"{path}: {cause}")
     with reading(path):
         results = content["results"]
         records = [record for listed in results.values() for record in listed]
@@ -32,29 +38,41 @@ def read(path: Path, ids: Sequence[str] | None) -> Dataset:
         velocities = np.array([r.get("velocity", (0, 0)) for r in records], float).reshape(
             len(records), 2
         )
-        columns = nuscenes.global_columns(records, velocities)
+        world = nuscenes.in_world(records, velocities)
         scores = np.array([float(record["detection_score"]) for record in records])
-        numbers = np.column_stack([columns["global"][:, :7], scores])
+        numbers = np.column_stack([world.boxes, scores])
         check_numbers(
             numbers, numbers[:, 3:6], lambda row: f"sample {frames.values[frames.codes[row]]}"
         )
-        columns["attribute"] = np.array([r.get("attribute_name", "") for r in records], object)
-        columns["place"] = np.arange(len(records))
-        names = Coded.of([record["detection_name"] for record in records])
-    dataset = Dataset(np.zeros((len(records), 9)), names, frames, scores, box_data=columns)
+        stated = Dataset(
+            world.boxes,
+            [record["detection_name"] for record in records],
+            frames,
+            scores,
+            attributes=[record.get("attribute_name", "") for record in records],
+            has_velocity=world.has_velocity,
+        )
     reason = (
         f"{path}: a submission is in the global frame; read it with "
-        "read_dataset(path, calibration=labels), where the labels are nuScenes' tables"
+        "read_dataset(path, calibration=labels), where the labels are nuScenes' tables or infos"
     )
-    dataset.unplaced = Unplaced(reason, partial(_with_poses, reason))
-    return dataset
+    rotations = dict(zip(stated.ids, split_rows(world.rotations, stated.starts), strict=True))
+    return UncalibratedResults(reason, stated, partial(_to_lidar, reason, rotations))
 
 
-def _with_poses(refusal: str, results: Dataset, labels: Dataset | Path) -> Dataset:
-    if isinstance(labels, Path) and nuscenes.recognises(labels):
-        labels = nuscenes.read(labels, None)
-    if isinstance(labels, Path) or "to_global" not in labels.frame_data:
+def _to_lidar(
+    refusal: str, rotations: dict[str, Array], stated: Dataset, labels: Dataset | Path
+) -> Dataset:
+    if isinstance(labels, Path) and nuscenes.recognises(folder := describe(labels).labels):
+        labels = nuscenes.read(folder, None)
+    if isinstance(labels, Path) or labels.world_from_lidar is None:
         raise ValueError(refusal)
-    poses = labels.frame_data["to_global"][[labels.place_of(name) for name in results.ids]]
-    boxes = nuscenes.to_lidar(results.box_data, poses[results.frame_codes])
-    return results.with_boxes(boxes, to_global=poses).tracking_edits()
+    poses = labels.world_from_lidar[[labels.place_of(name) for name in stated.ids]]
+    turns = np.concatenate(
+        [np.empty((0, 3, 3)), *(rotations[k] for k in stated.ids if k in rotations)]
+    )
+    world = nuscenes.WorldBoxes(stated.boxes, turns, np.asarray(stated.has_velocity))
+    boxes, tilts = nuscenes.to_lidar(world, poses[stated.frame_codes])
+    return stated.replace(
+        boxes=boxes, tilts=tilts, world_boxes=stated.boxes, world_from_lidar=poses
+    )

@@ -1,4 +1,4 @@
-"""A scene of the SUSTechPOINTS labelling tool. A box's pitch and roll are dropped."""
+"""A scene of the SUSTechPOINTS labelling tool."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,8 +6,9 @@ from typing import Any
 
 from ..dataset import Dataset
 from ..folders import files_by_id, only, subfolder
+from ..rotations import set_upright_by_angles
 from ..sweeps import sweeps_in
-from .records import read_json_frames, xyz
+from .records import JsonObject, read_json_frames, xyz
 
 LAYOUT = "label/*.json, with lidar/ beside it"
 
@@ -18,7 +19,11 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path, ids: Sequence[str] | None) -> Dataset:
     sweeps = sweeps_in(subfolder(_root(path), "lidar", "pcd"))
-    return read_json_frames(only(_files(path), ids), _objects, _parse, sweeps)
+    found = read_json_frames(only(_files(path), ids), _objects, _parse, 9)
+    boxes, tilts = set_upright_by_angles(found.numbers, "zyx")  # as three.js turns them
+    return Dataset(
+        boxes, found.names, found.frames, points=sweeps, tilts=tilts, track_ids=found.track_ids
+    )
 
 
 def _root(path: Path) -> Path:
@@ -33,10 +38,7 @@ def _objects(content: Any) -> list[Any]:
     return content["objs"] if isinstance(content, dict) else content
 
 
-def _parse(record: Any) -> tuple[str, list[float]]:
+def _parse(record: Any) -> JsonObject:
     pose = record["psr"]
-    return record["obj_type"], [
-        *xyz(pose["position"]),
-        *xyz(pose["scale"]),
-        xyz(pose["rotation"])[2],
-    ]
+    numbers = [*xyz(pose["position"]), *xyz(pose["scale"]), *xyz(pose["rotation"])]
+    return JsonObject(record["obj_type"], numbers, record.get("obj_id"))

@@ -13,87 +13,98 @@ from ...kernels.checks import is_sound
 from ...kernels.threads import run_split
 from ..coded import Coded
 from ..dataset import Dataset
+from ..description import Description
 from .records import reading
-from .table_header import BOX, extra_names, match_header
+from .table_header import BOX, Header, ambiguity, extra_names, match_header
 from .text import check_numbers
 
 LAYOUT = "a .csv, .tsv or .parquet file with frame, name, x, y, z, length, width, height, yaw"
+READS = {"columns"}
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
+SUFFIXES = (*_DELIMITERS, ".parquet")
 # A spreadsheet would run text that starts like a formula, so it is written behind an apostrophe.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def recognises(path: Path) -> bool:
-    return path.suffix.lower() in (*_DELIMITERS, ".parquet") and path.is_file()
+    return path.suffix.lower() in SUFFIXES and path.is_file()
 
 
-def read(path: Path, ids: Sequence[str] | None) -> Dataset:
+def read(path: Path, ids: Sequence[str] | None, description: Description) -> Dataset:
     pa = require("pyarrow", "formats", f"{path}: a table")
     is_text = path.suffix.lower() != ".parquet"
     if is_text:
-        from .table_csv import read_columns
+        from .table_csv import CsvTable
 
-        header, columns, where = read_columns(path)
+        source: Any = CsvTable(path, description)
     else:
-        header, columns, where = _read_parquet(path)
-
+        source = _ParquetTable(path, description)
+    header, columns = source.header, source.columns()
     with reading(path):
-        frames, names = (_coded(columns[key], is_text) for key in ("frame", "name"))
-        boxes = _as_rows(
-            pa.table({key: columns[key].cast(pa.float64()) for key in header.box_columns})
-        )
-        scores = columns["score"].cast(pa.float64()).to_numpy() if "score" in columns else None
-    if header.yaw_in_degrees:
-        boxes[:, 6] = np.radians(boxes[:, 6])
+        texts = {place: _as_text(columns[place], is_text) for place in header.text_places}
+        numbers = {
+            name: columns[place].cast(pa.float64(), safe=False)
+            for name, place in header.places.items()
+            if place not in texts
+        }
+        boxes = _as_rows(pa.table({name: numbers.pop(name) for name in header.box_columns}))
+        others = {name: column.to_numpy() for name, column in numbers.items()}
+    for name, scale in header.scales.items():
+        boxes[:, BOX.index(name)] *= scale
 
-    rows: Array | None = None
-    if "" in names.values or "" in frames.values:
-        is_blank = [np.array([not value for value in c.values])[c.codes] for c in (names, frames)]
-        rows = np.flatnonzero(~(is_blank[0] & np.isnan(boxes).all(axis=1)))
-        for key, blank in zip(("name", "frame"), is_blank, strict=True):
-            if blank[rows].any():
-                raise ValueError(f"{where(int(rows[blank[rows].argmax()]))}: the {key} is missing")
-        names, frames = names.without("", rows), frames.without("", rows)
-        boxes, scores = boxes[rows], None if scores is None else scores[rows]
-    if scores is not None and len(scores) and np.isnan(scores).all():
-        scores = None
+    names, frames = texts[header.places["name"]], texts[header.places["frame"]]
+    sequences = texts.get(header.places.get("sequence"))
+    rows = _rows_with_boxes(boxes, names, frames, source.where)
+    frames = _told_apart(frames, sequences)
+    _check_rivals(path, header, texts, frames, rows, description)
+    carried = _about_frames(frames, sequences, others.get("timestamp_s"))
 
-    def place(row: int) -> str:
-        return where(row if rows is None else int(rows[row]))
+    def where(row: int) -> str:
+        return source.where(np.arange(len(frames.codes))[rows][row])
 
+    boxes = boxes[rows]
     if not is_sound(boxes, True):
-        check_numbers(boxes, boxes[:, 3:6], place)
-    if scores is not None:
-        check_numbers(scores[:, None], np.empty(0), place)
-    return Dataset(boxes, names, frames, scores)
-
-
-def _read_parquet(path: Path) -> tuple[Any, dict[str, Any], Callable[[int], str]]:
-    import pyarrow.parquet
-
+        check_numbers(boxes, boxes[:, 3:6], where)
+    if "score" in others and not (len(boxes) and np.isnan(others["score"][rows]).all()):
+        carried["scores"] = others["score"][rows]
+        check_numbers(carried["scores"][:, None], np.empty(0), where)
+    if "num_points" in others:
+        carried["point_counts"] = np.nan_to_num(others["num_points"][rows], nan=-1).clip(-1)
+    if tracks := texts.get(header.places.get("track_id")):
+        carried["track_ids"] = tracks.at(rows)
     with reading(path):
-        titles = pyarrow.parquet.read_schema(path).names
-    header = match_header(titles, str(path))
-    wanted = {name: titles[place] for name, place in header.places.items()}
-    with reading(path):
-        file = pyarrow.parquet.ParquetFile(path, read_dictionary=[wanted["frame"], wanted["name"]])
-        table = file.read(list(wanted.values()))
-    return (
-        header,
-        {name: table[title] for name, title in wanted.items()},
-        lambda row: f"{path}, row {row}",
-    )
+        return Dataset.adopting(boxes, names.without("", rows), frames.without("", rows), **carried)
 
 
-def _coded(column: Any, is_text: bool) -> Coded:
-    encoded = column.dictionary_encode().combine_chunks()
-    raw = encoded.dictionary.cast("string").to_pylist()
-    values = [value.strip() for value in raw]
-    if is_text:  # after a comma and a space, the CSV reader leaves quotes on
-        values = [v.strip('"') if r[:2] == ' "' else v for r, v in zip(raw, values, strict=True)]
+class _ParquetTable:
+    def __init__(self, path: Path, description: Description) -> None:
+        import pyarrow.parquet
+
+        with reading(path):
+            titles = pyarrow.parquet.read_schema(path).names
+        self._path, self.header = path, match_header(titles, str(path), description)
+
+    def columns(self) -> dict[int, Any]:
+        import pyarrow.parquet
+
+        header = self.header
+        wanted = {k: header.titles[k] for k in (*header.text_places, *header.number_places)}
+        with reading(self._path):
+            texts = [wanted[place] for place in header.text_places]
+            file = pyarrow.parquet.ParquetFile(self._path, read_dictionary=texts)
+            table = file.read(list(wanted.values()))
+            return {place: table[title] for place, title in wanted.items()}
+
+    def where(self, row: int) -> str:
+        return f"{self._path}, row {row}"
+
+
+def _as_text(column: Any, is_guarded: bool) -> Coded:
+    text = Coded.of_arrow(column)
+    values = [value.strip() for value in text.values]
+    if is_guarded:
         values = [v[1:] if v[:1] == "'" and _FORMULA.match(v) else v for v in values]
-    codes = encoded.indices.fill_null(len(values)).to_numpy()
-    return Coded.joined([Coded(values + [""] * bool(encoded.null_count), codes)])
+    return text.respelled(values)
 
 
 def _as_rows(table: Any) -> Array:
@@ -110,9 +121,88 @@ def _as_rows(table: Any) -> Array:
     return rows
 
 
+def _rows_with_boxes(
+    boxes: Array, names: Coded, frames: Coded, where: Callable[[int], str]
+) -> Array | slice:
+    if "" not in names.values and "" not in frames.values:
+        return slice(None)
+    has_box = ~names.flags("")
+    has_box[~has_box] = ~np.isnan(boxes[~has_box]).all(axis=1)
+    for key, column in (("name", names), ("frame", frames)):
+        if (lacks := has_box & column.flags("")).any():
+            raise ValueError(f"{where(int(lacks.argmax()))}: the {key} is missing")
+    return np.flatnonzero(has_box)
+
+
+def _told_apart(frames: Coded, sequences: Coded | None) -> Coded:
+    """Return ids like `scene/frame` if a frame's own is in several sequences."""
+    if sequences is None or not _splits(sequences, frames):
+        return frames
+    count = len(frames.values)
+    pairs, firsts, codes = np.unique(
+        sequences.codes * np.int64(count) + frames.codes, return_index=True, return_inverse=True
+    )
+    order = firsts.argsort()
+    parts = [
+        (sequences.values[k // count], frames.values[k % count]) for k in pairs[order].tolist()
+    ]
+    ids = [f"{sequence}/{frame}" if sequence and frame else frame for sequence, frame in parts]
+    return Coded.joined([Coded(ids, order.argsort()[codes])])
+
+
+def _splits(column: Coded, groups: Coded) -> bool:
+    """Tell whether a column has several values, blanks aside, in the rows of one group."""
+    is_filled = ~column.flags("") & ~groups.flags("")
+    own, value_of = groups.codes[is_filled], np.empty(len(groups.values), np.int64)
+    value_of[own] = column.codes[is_filled]
+    return bool((value_of[own] != column.codes[is_filled]).any())
+
+
+def _check_rivals(
+    path: Path,
+    header: Header,
+    texts: dict[int, Coded],
+    frames: Coded,
+    rows: Array | slice,
+    description: Description,
+) -> None:
+    """Refuse where the column with our own title may not hold what we mean by it."""
+    for place, ours in header.rivals.items():
+        if ours == "frame":
+            is_doubtful = _splits(texts[place], frames)
+        else:
+            names, rival = texts[header.places["name"]].at(rows), texts[place].at(rows)
+            is_doubtful = not _are_classes(names, rival, frames.codes[rows])
+        if is_doubtful:
+            titles = [header.titles[k] for k in (header.places[ours], place)]
+            raise ambiguity(str(path), ours, titles, description)
+
+
+def _are_classes(names: Coded, rival: Coded, frames: Array) -> bool:
+    """Tell names of classes from those of single objects, which never repeat within a frame."""
+    used = [
+        [column.values[k].casefold() for k in np.unique(column.codes)] for column in (names, rival)
+    ]
+    is_one_to_one = not _splits(names, rival) and not _splits(rival, names)
+    if is_one_to_one and (set(used[1]) <= {*used[0], ""} or all(map(str.isdigit, used[1]))):
+        return True  # the rival says the same, or is the class's index
+    repeats = len(np.unique(frames * np.int64(len(names.values)) + names.codes)) < len(frames)
+    return repeats and len(used[0]) >= len(used[1])
+
+
+def _about_frames(frames: Coded, sequences: Coded | None, times: Array | None) -> dict[str, Any]:
+    if sequences is None and times is None:
+        return {}
+    firsts = np.unique(frames.codes, return_index=True)[1][[bool(name) for name in frames.values]]
+    return {
+        "sequences": sequences and sequences.at(firsts),
+        "timestamps": None if times is None else times[firsts],
+    }
+
+
 def write(dataset: Dataset, path: Path) -> None:
     suffix = path.suffix.lower()
-    if suffix not in (*_DELIMITERS, ".parquet"):
+    if suffix not in SUFFIXES:
         raise ValueError(f"a table's path must end in .csv, .tsv or .parquet, not {suffix!r}")
     pa = require("pyarrow", "formats", "Writing a table")
     import pyarrow.csv
@@ -125,12 +215,22 @@ def write(dataset: Dataset, path: Path) -> None:
     titles = [*BOX, *extra_names(dataset.boxes.shape[1] - 7)]
     columns = {"name": text(dataset.class_names, dataset.name_codes)}
     columns |= dict(zip(titles, dataset.boxes.T, strict=True))
-    columns |= {} if dataset.scores is None else {"score": dataset.scores}
+    if dataset.scores is not None:
+        columns["score"] = dataset.scores
+    if dataset.track_ids is not None:
+        columns["track_id"] = text(*Coded.of(dataset.track_ids))
+    if dataset.point_counts is not None:
+        columns["num_points"] = pa.array(dataset.point_counts, mask=dataset.point_counts < 0)
     sizes = np.diff(dataset.starts)
     frames = np.repeat(np.arange(len(dataset)), np.maximum(sizes, 1))
     is_box = sizes[frames] > 0
     table = pa.table(columns).take(pa.array(is_box.cumsum() - 1, mask=~is_box))
     table = table.add_column(0, "frame", text(dataset.ids, frames))
+    if dataset.sequences is not None:
+        table = table.append_column("sequence", text(dataset.sequences.tolist(), frames))
+    if dataset.timestamps is not None:
+        times = dataset.timestamps[frames]
+        table = table.append_column("timestamp_s", pa.array(times, mask=np.isnan(times)))
     if suffix in _DELIMITERS:
         pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(delimiter=_DELIMITERS[suffix]))
     else:

@@ -1,5 +1,6 @@
 """Label files with one box a line, as people and their tools save them."""
 
+import contextlib
 import csv
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -16,6 +17,8 @@ from ..folders import with_progress
 
 # Splits a line's fields into the class name and the numbers, of which the score is the last.
 LineParser = Callable[[list[str]], tuple[str, list[str]]]
+_COMMENT_MARK = re.compile(r"\s#\s")
+_LONGEST_LINE = 4096
 
 
 class TextBoxes(NamedTuple):
@@ -45,23 +48,32 @@ def split_lines(text: str, least: int) -> list[list[str]]:
 def _split_delimited(line: str, least: int) -> list[str]:
     if line.startswith("#") or not line.strip(',;" \t'):
         return []
-    line = re.sub(r'\s+#\s[^"]*$', "", line)  # a comment after the fields
+    if len(line) > _LONGEST_LINE:
+        return [line]
     if "\t" in line and line.count("\t") < least - 1:  # tabs among spaces
         line = line.replace("\t", " ")
     best: list[str] = []
     for delimiter in ";\t ,":
-        try:
-            fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        except csv.Error:
-            continue
-        while fields and not fields[-1].strip():
+        fields = _fields_before_comment(line, delimiter)
+        while fields and not fields[-1]:
             fields.pop()
         # Where commas do not separate, they may be decimal marks; but those never end a number.
         if delimiter == "," or not any(field.endswith(",") for field in fields):
             best = max(best, fields, key=len)
         if len(best) >= least:
             break
-    return [field.strip() for field in best]
+    return best or [line]
+
+
+def _fields_before_comment(line: str, delimiter: str) -> list[str]:
+    """Return no fields if a quote stays open. A # within quotes begins no comment."""
+    for end in [*(mark.start() for mark in _COMMENT_MARK.finditer(line)), len(line)]:
+        reader = csv.reader(
+            [line[:end].rstrip()], delimiter=delimiter, skipinitialspace=True, strict=True
+        )
+        with contextlib.suppress(csv.Error):
+            return [field.strip() for field in next(reader)]
+    return []
 
 
 def first_fields(files: Mapping[str, str]) -> list[str] | None:
@@ -71,9 +83,12 @@ def first_fields(files: Mapping[str, str]) -> list[str] | None:
 
 
 def read_text_boxes(
-    files: Mapping[str, str], parse: LineParser, count: int, expected: str
+    files: Mapping[str, str], parse: LineParser, count: int, expected: str, least: int = 0
 ) -> TextBoxes:
-    """Read lines of a name, `count` numbers and perhaps a score; `expected` describes them."""
+    """Read lines of a name, `count` numbers and perhaps a score; `expected` describes them.
+
+    `least` is the number of fields on a line, where that is not a name and the numbers.
+    """
     names: list[str] = []
     places: list[tuple[int, int]] = []
     pending: list[list[str]] = []
@@ -88,7 +103,7 @@ def read_text_boxes(
         pending.clear()
 
     for frame, path in enumerate(with_progress(paths, "Reading labels")):
-        for line, fields in enumerate(split_lines(read_text(path), count + 1), 1):
+        for line, fields in enumerate(split_lines(read_text(path), least or count + 1), 1):
             if not fields:
                 continue
             places.append((frame, line))

@@ -1,0 +1,45 @@
+"""Lists of frames, such as those in `ImageSets`."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from ..aliases import Pathish
+from ..files import read_text
+from .dataset import Dataset
+from .folders import files_by_id, subfolder
+
+
+def read_split(path: Path, split: Pathish | Sequence[str]) -> list[str]:
+    """Return the ids that a split lists, for the dataset at `path`."""
+    if not isinstance(split, str | PathLike):
+        return list(dict.fromkeys(map(str, split)))
+    lists: dict[str, str] = {}
+    for folder in (path, *path.absolute().parents[:2]):
+        lists = lists or files_by_id(subfolder(folder, "imagesets"), [".txt"])
+    named = {name.lower(): file for name, file in lists.items()}
+    file = named.get(split.lower()) if isinstance(split, str) else None
+    if file is None and not Path(split).is_file():
+        known = f"ImageSets has {', '.join(lists)}" if lists else "there is no ImageSets folder"
+        raise ValueError(f"{path}: the split {str(split)!r} is not a file, and {known}")
+    lines = (line.strip(' \t,;"') for line in read_text(file or split).splitlines())
+    ids = list(dict.fromkeys(line for line in lines if line and not line.startswith("#")))
+    if not ids:
+        raise ValueError(f"{file or split}: the split lists no frames")
+    return ids
+
+
+def narrowed(dataset: Dataset, ids: list[str], path: Path) -> Dataset:
+    """Return the frames that a split names, singly or by their sequence."""
+    if dataset.ids == ids:
+        return dataset
+    places = {frame_id: [k] for k, frame_id in enumerate(dataset.ids)}
+    for k, sequence in enumerate(() if dataset.sequences is None else dataset.sequences):
+        if sequence not in dataset.ids[k : k + 1]:
+            places.setdefault(sequence, []).append(k)
+    # A detector may write nothing for a frame in which it finds nothing.
+    if dataset.scores is None and (missing := [name for name in ids if name not in places]):
+        raise ValueError(
+            f"{path}: has no frame {missing[0]!r}, which the split lists ({len(missing):,} missing)"
+        )
+    return dataset.select(list(dict.fromkeys(k for name in ids for k in places.get(name, []))))
