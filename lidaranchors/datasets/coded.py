@@ -63,11 +63,11 @@ class Coded(NamedTuple):
     def at(self, rows: Array | slice) -> "Coded":
         return Coded(self.values, self.codes[rows])
 
-    def without(self, value: str, rows: Array | slice) -> "Coded":
-        """Return some rows, none of which has `value` in any case, and forget that value."""
-        stays = np.array([own.lower() != value for own in self.values], bool)
-        if stays.all():
+    def without(self, values: Collection[str], rows: Array | slice) -> "Coded":
+        """Return some rows, none of which has any of `values`, and forget those."""
+        if set(values).isdisjoint(self.values):
             return self.at(rows)
+        stays = np.array([own not in values for own in self.values], bool)
         return Coded(
             list(itertools.compress(self.values, stays)), (stays.cumsum() - 1)[self.codes[rows]]
         )

@@ -97,20 +97,28 @@ def _check_transforms(name: str, matrices: Array) -> None:
         )
 
 
+class Ragged(NamedTuple):
+    """Lists of rows, joined: list k is `rows[starts[k]:starts[k + 1]]`."""
+
+    rows: Array
+    starts: Array
+
+    def split(self) -> Array:
+        """Return an array of the lists."""
+        rows, edges, count = self.rows, self.starts.tolist(), len(self.starts) - 1
+        return np.fromiter((rows[edges[k] : edges[k + 1]] for k in range(count)), object, count)
+
+
 def _lists(name: str, values: Any) -> Array:
     """Return an array of read-only (K, width) arrays, with K free to differ."""
     (width,) = COLUMNS[name].shape
-    parts = [to_numpy(part, name) for part in values]
-    filled = [part for part in parts if len(part)]
-    if any(part.shape[1:] != (width,) for part in filled):
-        raise ValueError(f"{name} must have a (K, {width}) array for each frame")
-    rows = read_only(np.concatenate([np.empty((0, width)), *filled]))
-    if not np.isfinite(rows).all():
+    if not isinstance(values, Ragged):
+        parts = [to_numpy(part, name) for part in values]
+        filled = [part for part in parts if len(part)]
+        if any(part.shape[1:] != (width,) for part in filled):
+            raise ValueError(f"{name} must have a (K, {width}) array for each frame")
+        joined = np.concatenate([np.empty((0, width)), *filled])
+        values = Ragged(joined, np.cumsum([0, *map(len, parts)]))
+    if not np.isfinite(values.rows).all():
         raise ValueError(f"{name} holds a number that is not finite")
-    return split_rows(rows, np.cumsum([0, *map(len, parts)]))
-
-
-def split_rows(rows: Array, starts: Array) -> Array:
-    """Return an array whose entry k is `rows[starts[k]:starts[k + 1]]`."""
-    edges, count = starts.tolist(), len(starts) - 1
-    return np.fromiter((rows[edges[k] : edges[k + 1]] for k in range(count)), object, count)
+    return Ragged(read_only(values.rows.copy()), values.starts).split()

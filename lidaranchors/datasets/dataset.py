@@ -111,7 +111,7 @@ class Dataset(Sequence[Frame]):
 
     def _fill(self, boxes: Array, names: Any, frames: Any, ids: Any, **carried: Any) -> None:
         seen, frame_codes = _one_per_box(frames, "frames", len(boxes))
-        vars(self).update(boxes=boxes, ids=_own_ids(seen if ids is None else ids))
+        vars(self).update(boxes=boxes, ids=FrozenList(seen) if ids is None else _own_ids(ids))
         if ids is not None:
             frame_codes = np.array([self.place_of(name) for name in seen], np.int64)[frame_codes]
         starts = np.r_[0, np.bincount(frame_codes, minlength=len(self.ids)).cumsum()]
@@ -160,7 +160,7 @@ class Dataset(Sequence[Frame]):
         names = Coded(
             list(class_names), as_indices(classes, "classes", len(boxes), len(class_names))
         )
-        return cls(boxes, names, Coded(list(map(str, found)), frames), scores)
+        return cls(boxes, names, Coded(_own_ids(found), frames), scores)
 
     def replace(self, **changes: Any) -> "Dataset":
         """Return a checked copy with other `boxes`, `names`, `points` or anything that it carries.

@@ -107,6 +107,8 @@ def _reader(format: Any, path: Path, description: Description) -> Any:
         return choose(FORMATS, description.declared.layout, f"{description.file}: layout")
     if isinstance(description.declared.columns, tuple) and path.is_dir():
         return openpcdet
+    if description.declared.box_frame and path.is_dir():
+        return kitti
     for reader in FORMATS.values():
         if reader.recognises(path):
             return reader

@@ -10,7 +10,7 @@ LARGE_TILT = np.radians(15)  # steeper than nearly any road
 def from_quaternions(quaternions: Array) -> Array:
     """Return (N, 3, 3) matrices for (N, 4) quaternions in the order w, x, y, z."""
     with np.errstate(all="ignore"):  # a zero quaternion gives NaN, which the caller reports
-        w, x, y, z = (quaternions / np.linalg.norm(quaternions, axis=1, keepdims=True)).T
+        w, x, y, z = quaternions.T / np.sqrt(np.einsum("nk,nk->n", quaternions, quaternions))
     rows = [
         [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],
         [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)],

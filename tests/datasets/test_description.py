@@ -112,7 +112,7 @@ def test_a_file_of_yolos_is_not_ours(tmp_path):
         ("axes: [x, -x, z]", "axes must name x, y and z once each"),
         ("sweeps: nowhere", "sweeps is 'nowhere', but there is no"),
         ("sweeps: labels", "no frame .* is among the sweeps"),
-        ("box_frame: lidar", "box_frame has no meaning"),
+        ("image_size: {width: 9, height: 9}", "image_size has no meaning"),
         ("columns: [x, y, z]", "columns must list a line's fields"),
         ("classes: {Car: Van, Truck: van}", "'van' is in both"),
         ("labelled_area: camera", "no calibration"),

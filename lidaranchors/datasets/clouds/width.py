@@ -61,16 +61,14 @@ def _wrong_type(sizes: dict[str, int], dtype: np.dtype, width: int) -> UnclearWi
 def _likeliest(sizes: list[int], sample: "_Sample", usual: int) -> tuple[int, str | None]:
     """Return the likeliest width, and why it is in doubt, if it is."""
     fitting, shares = _dividing(sizes, sample.dtype.itemsize), sample.shares(_WIDEST)
-    if (
-        fitting
-        and len(set(sizes)) >= _ENOUGH_SIZES
-        and (width := _by_sizes(fitting, sample, shares))
-    ):
+    is_varied = len(set(sizes)) >= _ENOUGH_SIZES
+    if fitting and is_varied and (width := _by_sizes(fitting, sample, shares)):
         return width, None
 
     telling = np.flatnonzero(shares >= _NEARLY_ALL).tolist()
     if not telling:
-        if plain := [width for width in (usual, 4, 5) if width in fitting]:
+        plain = [width for width in (usual, 4, 5) if width in fitting]
+        if plain and not (is_varied and 3 in fitting):
             return plain[0], None
         return (fitting or [usual])[0], (
             "neither the size nor the values tell how many numbers a point has; is it cut short?"
@@ -92,7 +90,7 @@ def _by_sizes(fitting: list[int], sample: "_Sample", shares: Array) -> int | Non
         return [width for width in fitting if width < len(shares) and shares[width] >= _NEARLY_ALL]
 
     widest, found = fitting[-1], telling(shares)
-    if _WIDEST < widest:
+    if widest > _WIDEST:
         longer = sample.shares(widest)
         # Whole rings of beams make a long period, but the point's own has levelled off by then.
         if len(found) < 2 or longer[found[0]] < _SOME:
@@ -159,17 +157,16 @@ class _Sample:
 
     def has_positions(self, width: int) -> bool:
         """Tell x and y from another type's bits, which give all magnitudes, or zeros by turns."""
-        x, y = (np.sort(np.abs(self._column(axis, width))) for axis in (0, 1))
+        x, y = self._column(0, width), self._column(1, width)
         if len(x) == 0:
             return len(y) < 16
-        large = max(sizes[len(sizes) * 9 // 10] for sizes in (x, y) if len(sizes))
-        return bool(1e-4 < large < 1e11) and not self._has_halves(width)
+        large = max(np.sort(np.abs(own))[len(own) * 9 // 10] for own in (x, y) if len(own))
+        are_halves = self.dtype == np.float32 and (_are_halves(x) or _are_halves(y))
+        return bool(1e-4 < large < 1e11) and not are_halves
 
-    def _has_halves(self, width: int) -> bool:
-        """Tell pairs of float16 from float32, whose low bits do not gather at a few exponents."""
-        for axis in (0, 1) if self.dtype == np.float32 else ():
-            low, high = self._column(axis, width).view(np.uint16).reshape(-1, 2).T
-            exponents = np.sort(np.bincount((low >> 10) & 31, minlength=32))
-            if exponents[-8:].sum() > 0.9 * len(low) and len(set(low)) > 32 and np.ptp(high) > 2:
-                return True
-        return False
+
+def _are_halves(values: Array) -> bool:
+    """Tell pairs of float16 from float32, whose low bits do not gather at a few exponents."""
+    low, high = values.view(np.uint16).reshape(-1, 2).T
+    exponents = sorted(np.bincount((low >> 10) & 31).tolist())
+    return sum(exponents[-8:]) > 0.9 * len(low) and len(set(low)) > 32 and int(np.ptp(high)) > 2

@@ -59,6 +59,7 @@ def _joined(infos: list[Info], path: Path) -> Dataset:
     filled = [info.boxes for info in infos if info.names]
     boxes = np.concatenate(filled) if filled else np.empty((0, 7))
     frames = np.repeat(np.arange(len(infos)), [len(info.names) for info in infos])
+    ids = [info.id for info in infos]
     carried = {name: _column(name, infos) for name in COLUMNS}
     if boxes.shape[1] > 7:  # both frameworks take unknown velocity as 0
         carried["has_velocity"] = ~np.isnan(boxes[:, 7:9]).any(axis=1)
@@ -67,7 +68,8 @@ def _joined(infos: list[Info], path: Path) -> Dataset:
     return Dataset(
         boxes,
         [name for info in infos for name in info.names],
-        Coded([info.id for info in infos], frames),
+        Coded(ids, frames),
+        ids=ids,
         points=_sweeps(infos, path),
         **carried,
     )

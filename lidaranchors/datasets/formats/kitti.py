@@ -11,7 +11,7 @@ from ...aliases import Array
 from ...boxes.convert import wrap_angles
 from ..camera import IMAGE_BOX
 from ..coded import Coded
-from ..columns import split_rows
+from ..columns import Ragged
 from ..dataset import Dataset
 from ..description import Description, describe
 from ..folders import LABEL_FOLDERS, SWEEP_FOLDERS, files_by_id, only, subfolder
@@ -83,7 +83,8 @@ def _read_lines(folder: Path, ids: Sequence[str] | None, is_in_degrees: bool) ->
     files = only(files_by_id(folder, [".txt"]), ids)
     text = read_text_boxes(files, _parse_line, 14, "a class, 14 numbers and perhaps a score")
     pictures, solids = text.numbers[:, _IMAGE_LABELS], text.numbers[:, _CAMERA_BOXES]
-    is_object = np.array([name.lower() != "dontcare" for name in text.names.values], bool)
+    regions = [name for name in text.names.values if name.lower() == "dontcare"]
+    is_object = np.array([name not in regions for name in text.names.values], bool)
     is_object, frames = is_object[text.names.codes], text.frames.codes
     check_numbers(text.numbers, solids[:, SIZE] * is_object[:, None], text.where)
     if is_in_degrees:
@@ -91,13 +92,13 @@ def _read_lines(folder: Path, ids: Sequence[str] | None, is_in_degrees: bool) ->
     region_starts = np.searchsorted(frames[~is_object], np.arange(len(files) + 1))
     return Dataset(
         level_boxes(solids[is_object]),
-        text.names.without("dontcare", is_object),
+        text.names.without(regions, is_object),
         Coded(text.frames.values, frames[is_object]),
         None if text.scores is None else text.scores[is_object],
         points=sweeps_in(subfolder(folder.parent, *SWEEP_FOLDERS)),
         camera_boxes=solids[is_object],
         image_labels=pictures[is_object],
-        dont_care=split_rows(pictures[~is_object, IMAGE_BOX], region_starts),
+        dont_care=Ragged(pictures[~is_object, IMAGE_BOX], region_starts),
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...aliases import Array
 from ..coded import Coded
-from ..columns import split_rows
+from ..columns import Ragged
 from ..dataset import Dataset
 from ..description import describe
 from ..uncalibrated import UncalibratedResults
@@ -56,7 +56,7 @@ def read(path: Path, ids: Sequence[str] | None) -> UncalibratedResults:
         f"{path}: a submission is in the global frame; read it with "
         "read_dataset(path, calibration=labels), where the labels are nuScenes' tables or infos"
     )
-    rotations = dict(zip(stated.ids, split_rows(world.rotations, stated.starts), strict=True))
+    rotations = dict(zip(stated.ids, Ragged(world.rotations, stated.starts).split(), strict=True))
     return UncalibratedResults(reason, stated, partial(_to_lidar, reason, rotations))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from ...aliases import Array
 from ...files import require
-from ...kernels.checks import is_sound
 from ...kernels.threads import run_split
 from ..coded import Coded
 from ..dataset import Dataset
@@ -60,11 +59,9 @@ def read(path: Path, ids: Sequence[str] | None, description: Description) -> Dat
     carried = _about_frames(frames, sequences, others.get("timestamp_s"))
 
     def where(row: int) -> str:
-        return source.where(np.arange(len(frames.codes))[rows][row])
+        return source.where(row if isinstance(rows, slice) else int(rows[row]))
 
     boxes = boxes[rows]
-    if not is_sound(boxes, True):
-        check_numbers(boxes, boxes[:, 3:6], where)
     if "score" in others and not (len(boxes) and np.isnan(others["score"][rows]).all()):
         carried["scores"] = others["score"][rows]
         check_numbers(carried["scores"][:, None], np.empty(0), where)
@@ -72,8 +69,12 @@ def read(path: Path, ids: Sequence[str] | None, description: Description) -> Dat
         carried["point_counts"] = np.nan_to_num(others["num_points"][rows], nan=-1).clip(-1)
     if tracks := texts.get(header.places.get("track_id")):
         carried["track_ids"] = tracks.at(rows)
-    with reading(path):
-        return Dataset.adopting(boxes, names.without("", rows), frames.without("", rows), **carried)
+    names, frames = names.without([""], rows), frames.without([""], rows)
+    try:
+        return Dataset.adopting(boxes, names, frames, **carried)
+    except ValueError as error:
+        check_numbers(boxes, boxes[:, 3:6], where)  # to name the line
+        raise ValueError(f"{path}: {error}") from None
 
 
 class _ParquetTable:
@@ -101,8 +102,8 @@ class _ParquetTable:
 
 def _as_text(column: Any, is_guarded: bool) -> Coded:
     text = Coded.of_arrow(column)
-    values = [value.strip() for value in text.values]
-    if is_guarded:
+    values = list(map(str.strip, text.values))
+    if is_guarded and "'" in "".join(values):
         values = [v[1:] if v[:1] == "'" and _FORMULA.match(v) else v for v in values]
     return text.respelled(values)
 

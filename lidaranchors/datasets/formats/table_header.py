@@ -174,6 +174,8 @@ def find_header(path: Path, description: Description) -> tuple[int, str, list[st
     """Return the header's line number, the delimiter and the titles. A title may stand above."""
     with open(path, "rb") as file:
         start = file.read(2**16)
+    if not start.strip():
+        raise ValueError(f"{path}: is empty, but a table needs a header")
     if b"\0" in start:
         raise ValueError(f"{path}: not UTF-8 text; save the file as UTF-8")
     declared, best, most = _declared_titles(description), (1, ",", [""]), -1

@@ -1,5 +1,6 @@
 """Label files with one box a line, as people and their tools save them."""
 
+import bisect
 import contextlib
 import csv
 import re
@@ -90,44 +91,48 @@ def read_text_boxes(
     `least` is the number of fields on a line, where that is not a name and the numbers.
     """
     names: list[str] = []
-    places: list[tuple[int, int]] = []
+    starts = [0]  # each file's first row
     pending: list[list[str]] = []
     parts, width = [], 0
-    paths = list(files.values())
+    paths, least = list(files.values()), least or count + 1
 
     def where(row: int) -> str:
-        return f"{paths[places[row][0]]}, line {places[row][1]}"
+        frame = bisect.bisect_right(starts, row) - 1
+        lines = enumerate(split_lines(read_text(paths[frame]), least), 1)
+        filled = [number for number, fields in lines if fields]
+        return f"{paths[frame]}, line {filled[row - starts[frame]]}"
 
     def convert() -> None:
         parts.append(_to_floats(pending, lambda row: where(len(names) - len(pending) + row)))
         pending.clear()
 
-    for frame, path in enumerate(with_progress(paths, "Reading labels")):
-        for line, fields in enumerate(split_lines(read_text(path), least or count + 1), 1):
-            if not fields:
-                continue
-            places.append((frame, line))
+    for path in with_progress(paths, "Reading labels"):
+        for fields in filter(None, split_lines(read_text(path), least)):
             try:
                 name, numbers = parse(fields)
             except ValueError as error:
-                raise ValueError(f"{where(-1)}: {error}") from None
+                raise ValueError(f"{where(len(names))}: {error}") from None
             if len(numbers) != width or not name:
                 if len(numbers) not in (count, count + 1) or not name:
                     found = " ".join(fields)
-                    raise ValueError(f"{where(-1)}: expected {expected}, but found {found!r:.120}")
+                    raise ValueError(
+                        f"{where(len(names))}: expected {expected}, but found {found!r:.120}"
+                    )
                 if width:
                     raise ValueError(
-                        f"{where(-1)}: {len(numbers)} numbers, but {where(0)} has {width}. Give a "
-                        "score on every line or on none, and quote a name that ends in a number"
+                        f"{where(len(names))}: {len(numbers)} numbers, but {where(0)} has {width}. "
+                        "Give a score on every line or on none, and quote a name that ends in a "
+                        "number"
                     )
                 width = len(numbers)
             names.append(name)
             pending.append(numbers)
+        starts.append(len(names))
         if len(pending) > 500:  # few enough to stay in the cache, and from the garbage collector
             convert()
     convert()
     table = np.concatenate([part.reshape(-1, width or count) for part in parts])
-    frames = Coded(list(files), np.array([frame for frame, _ in places], np.int64))
+    frames = Coded(list(files), np.repeat(np.arange(len(paths)), np.diff(starts)))
     scores = table[:, count] if width > count else None
     check_numbers(table[:, count:], np.empty(0), where)
     return TextBoxes(Coded.of(names), frames, table[:, :count], scores, where)
