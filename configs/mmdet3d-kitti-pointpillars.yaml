@@ -1,4 +1,4 @@
-# The anchors, targets and detections of MMDetection3D 1.4's PointPillars on KITTI.
+# The anchors, targets, loss and detections of MMDetection3D 1.4's PointPillars on KITTI.
 format: 1
 range:
   x: [0.0, 69.12]

@@ -1,4 +1,4 @@
-# The anchors, targets and detections of MMDetection3D 1.4's PointPillars on nuScenes.
+# The anchors, targets, loss and detections of MMDetection3D 1.4's PointPillars on nuScenes.
 format: 1
 range:
   x: [-50.0, 50.0]
@@ -51,6 +51,9 @@ matching:
 coding:
   extra_columns: 2
   direction_offset: -0.7854
+loss:
+  box_weight: 1.0
+  code_weights: [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.2, 0.2]
 detection:
   score_threshold: 0.05
   strict_threshold: true

@@ -1,4 +1,4 @@
-# The anchors, targets and detections of MMDetection3D 1.4's PointPillars on Waymo.
+# The anchors, targets, loss and detections of MMDetection3D 1.4's PointPillars on Waymo.
 format: 1
 range:
   x: [-74.88, 74.88]
@@ -35,6 +35,8 @@ matching:
 coding:
   extra_columns: 0
   direction_offset: -0.7854
+loss:
+  box_weight: 1.0
 detection:
   strict_threshold: true
   candidates: every_class

@@ -1,4 +1,4 @@
-# The anchors, targets and detections of OpenPCDet's PointPillars on KITTI.
+# The anchors, targets, loss and detections of OpenPCDet's PointPillars on KITTI.
 format: 1
 range:
   x: [0.0, 69.12]
@@ -32,6 +32,8 @@ matching:
 coding:
   extra_columns: 0
   direction_offset: 0.78539
+loss:
+  divide_by: frame
 detection:
   nms_threshold: 0.01
   nms_across_classes: true

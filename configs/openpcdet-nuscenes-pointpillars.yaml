@@ -1,4 +1,4 @@
-# The anchors, targets and detections of OpenPCDet's PointPillars on nuScenes.
+# The anchors, targets, loss and detections of OpenPCDet's PointPillars on nuScenes.
 format: 1
 range:
   x: [-51.2, 51.2]
@@ -77,6 +77,12 @@ coding:
   yaw: sincos
   extra_columns: 2
   direction_bins: 0
+loss:
+  box_weight: 0.25
+  negative_weight: 2.0
+  box: l1
+  code_weights: [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.2, 0.2]
+  divide_by: frame
 detection:
   candidates: every_class
   top_k: 1000

@@ -1,4 +1,4 @@
-# The targets and detections of OpenPCDet's CenterPoint on Waymo, for a CenterGrid.
+# The targets, loss and detections of OpenPCDet's CenterPoint on Waymo, for a CenterGrid.
 format: 1
 range:
   x: [-75.2, 75.2]
@@ -16,6 +16,8 @@ centres:
   limit_range: {x: [-75.2, 75.2], y: [-75.2, 75.2], z: [-2.0, 4.0]}
 coding:
   extra_columns: 0
+loss:
+  box_weight: 2.0
 detection:
   strict_threshold: true
   candidates: every_class

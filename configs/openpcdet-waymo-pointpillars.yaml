@@ -1,4 +1,4 @@
-# The anchors, targets and detections of OpenPCDet's PointPillars on Waymo.
+# The anchors, targets, loss and detections of OpenPCDet's PointPillars on Waymo.
 format: 1
 range:
   x: [-74.88, 74.88]
@@ -31,6 +31,8 @@ matching:
 coding:
   extra_columns: 0
   direction_offset: 0.78539
+loss:
+  divide_by: frame
 detection:
   nms_threshold: 0.7
   nms_across_classes: true

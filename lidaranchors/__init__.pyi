@@ -5,7 +5,10 @@ from .anchors.image import image_anchors as image_anchors
 from .anchors.proposals import assign_boxes as assign_boxes
 from .anchors.proposals import assign_cascade as assign_cascade
 from .anchors.results import Detections as Detections
+from .anchors.results import Matches as Matches
 from .anchors.results import Targets as Targets
+from .boxes.coders import BoxCoder as BoxCoder
+from .boxes.coders import SinCosCoder as SinCosCoder
 from .boxes.coding import decode as decode
 from .boxes.coding import encode as encode
 from .boxes.coding import encode_direction as encode_direction
@@ -14,11 +17,15 @@ from .boxes.convert import corners as corners
 from .boxes.image import decode_image as decode_image
 from .boxes.image import encode_image as encode_image
 from .boxes.image import from_image_boxes as from_image_boxes
+from .boxes.iou import intersection_3d as intersection_3d
+from .boxes.iou import intersection_bev as intersection_bev
 from .boxes.iou import iou_3d as iou_3d
 from .boxes.iou import iou_bev as iou_bev
 from .boxes.nms import nms as nms
 from .boxes.nms import soft_nms as soft_nms
+from .boxes.nms import vote_boxes as vote_boxes
 from .boxes.points import count_points as count_points
+from .boxes.points import point_box_pairs as point_box_pairs
 from .boxes.points import points_in_boxes as points_in_boxes
 from .config.load import load_config as load_config
 from .config.schema import Config as Config

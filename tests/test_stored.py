@@ -22,7 +22,7 @@ def test_tables(name):
 def test_config_format_1():
     config = la.load_config(STORED / "config-1/anchors.yaml")
     assert config == la.load_config(STORED / "config-1/anchors.json")
-    assert len(la.AnchorGrid(config)) == 327_680 and config.coding.code_size == 10
+    assert len(la.AnchorGrid(config)) == 327_680 and config.coding.yaw == "sincos"
     assert config.classes["bus"].sizes == ((10.5, 2.94, 3.47),)
 
 

@@ -1,26 +1,28 @@
 """The anchor-free head of CenterNet and CenterPoint."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from ..aliases import Array, ArrayOrTensor
-from ..boxes.arrays import is_tensor, like_input
+from ..boxes.arrays import is_tensor
+from ..boxes.devices import all_like_input
 from ..config.load import ConfigSource, load_config
 from ..config.schema import Config
 from ..config.sections import Centres
-from ..kernels import coding
+from ..frozen import FrozenList
+from ..kernels.coding import decode_size, settle_yaws
 from ..kernels.heatmap import draw_peaks
-from .grid import AnchorGrid
-from .labels import as_labels
-from .outputs import NetworkOutput, lists_maps
-from .results import Detections
+from ..kernels.ops import atan2
+from .candidates import CandidatePicker, Candidates
+from .labels import as_labels, unpadded
+from .maps import OutputMap, box_dtype, rows_in_region
+from .outputs import lists_arrays, read_output
+from .suppression import NO_DIRECTIONS, Found, Suppressor, as_detections
 
 
-@dataclass(frozen=True, eq=False)
-class CenterTargets:
+class CenterTargets(NamedTuple):
     heatmap: ArrayOrTensor  # (classes, H, W) float32; a task's is `heatmap[grid.tasks[k]]`
     # One entry for each box that has a peak, in the order given:
     regression: ArrayOrTensor  # offset in the cell, centre z, log sizes, cos and sin, extra columns
@@ -40,23 +42,64 @@ class CenterGrid:
     ((3, 188, 188), array([17766]), array([0.25, 0.5 , 1.  ], dtype=float32))
     """
 
+    config: Config
+    shape: tuple[int, int]  # (H, W)
+    tasks: list[list[int]]  # the classes of each
+    maps: list[OutputMap]  # one for each task
+
     def __init__(self, config: ConfigSource) -> None:
-        self.config: Config = load_config(config)
-        if len(self.config.stride) > 1:
+        own = load_config(config)
+        if len(own.stride) > 1:
             raise ValueError("a CenterGrid needs a config with one stride")
-        names, span = self.config.class_names, self.config.range
-        self.shape = self.config.map_shapes[0]  # (H, W)
-        self.tasks = [[names.index(name) for name in head] for head in self.config.heads or [names]]
-        self._settings = self.config.centres or Centres()
-        self._origin = np.array([span.x[0], span.y[0]])
-        self._cell = np.array(self.config.voxel_size[:2]) * self.config.stride[0]
-        self._cos_sin = [6, 7] if self._settings.yaw_order == "cos_sin" else [7, 6]
+        names, shape = own.class_names, own.map_shapes[0]
+        tasks = [FrozenList(map(names.index, head)) for head in own.heads or [names]]
+        cell = own.voxel_size[0] * own.stride[0], own.voxel_size[1] * own.stride[0]
+        maps = [
+            OutputMap(0, shape, cell, 1, tuple(task), k * shape[0] * shape[1])
+            for k, task in enumerate(tasks)
+        ]
+        vars(self).update(config=own, shape=shape, tasks=FrozenList(tasks), maps=FrozenList(maps))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("a CenterGrid never changes; make one from `grid.config.replace()`")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.config,)
 
-    def assign(self, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> CenterTargets:
-        """Return the targets for one frame's (M, 7+) boxes, and classes as indices or names."""
+    @property
+    def code_size(self) -> int:
+        """How many regression channels a task has."""
+        return 8 + (self.config.coding.extra_columns or 0)
+
+    @property
+    def _settings(self) -> Centres:
+        return self.config.centres or Centres()
+
+    @property
+    def _cos_sin(self) -> list[int]:
+        return [6, 7] if self._settings.yaw_order == "cos_sin" else [7, 6]
+
+    @cached_property
+    def _origin(self) -> Array:
+        return np.array([self.config.range.x[0], self.config.range.y[0]])
+
+    @cached_property
+    def _cell(self) -> Array:
+        return np.array(self.maps[0].cell_size)
+
+    @overload
+    def assign(self, boxes: ArrayOrTensor) -> list[CenterTargets]: ...
+    @overload
+    def assign(self, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> CenterTargets: ...
+    def assign(self, boxes: ArrayOrTensor, classes: ArrayOrTensor = None) -> Any:
+        """Return the targets for one frame's (M, 7+) boxes, and classes as indices or names.
+
+        A padded batch with no `classes` gives a list, as in `AnchorGrid.assign`.
+        """
+        if classes is None:
+            frames = [self.assign(*frame) for frame in unpadded(self.config, boxes)]
+            columns = iter(all_like_input([column for own in frames for column in own], boxes))
+            return [CenterTargets(*(next(columns) for _ in own)) for own in frames]
         rows, indices = as_labels(self.config, boxes, classes)
         spots, counts = (rows[:, :2] - self._origin) / self._cell, np.array(self.shape[::-1])
         has_peak = rows[:, 3:5].min(axis=1) > 0
@@ -82,89 +125,80 @@ class CenterGrid:
         regression[:, :2], regression[:, 2] = spots - whole, rows[:, 2]
         regression[:, 3:6], regression[:, 8:] = np.log(np.maximum(rows[:, 3:6], 1e-5)), rows[:, 7:]
         regression.T[self._cos_sin] = np.cos(rows[:, 6]), np.sin(rows[:, 6])
-        return CenterTargets(
-            *(
-                like_input(part, boxes, classes)
-                for part in (heatmap, regression, cells, indices, kept)
-            )
-        )
+        found = heatmap, regression, cells, indices, kept
+        return CenterTargets(*all_like_input(found, boxes, classes))
 
-    def detect(self, heatmap_logits: ArrayOrTensor, regression: ArrayOrTensor) -> Any:
+    def box_columns(self, regression: ArrayOrTensor) -> list[ArrayOrTensor]:
+        """Return the seven columns of the boxes of (n, 8+) rows, from their cell's low corner."""
+        (step_x, step_y), (cos, sin) = self.maps[0].cell_size, self._cos_sin
+        sizes = [decode_size(1.0, regression[:, k]) for k in (3, 4, 5)]
+        centre = [regression[:, 0] * step_x, regression[:, 1] * step_y, regression[:, 2]]
+        return [*centre, *sizes, atan2(regression[:, sin], regression[:, cos])]
+
+    def detect(
+        self,
+        heatmap_logits: ArrayOrTensor,
+        regression: ArrayOrTensor,
+        cells: ArrayOrTensor | None = None,
+        frames: int | None = None,
+    ) -> Any:
         """Turn maps into `Detections`: sigmoid, top-k, threshold, decode, limit range and NMS.
 
         (C, H, W) and (8+, H, W) give one result, and (B, ...) a list. With several tasks, give a
-        list of each. The regression channels are those of `CenterTargets.regression`.
+        list of each. The regression channels are those of `CenterTargets.regression`. `cells` and
+        `frames` are for a sparse output, as in `AnchorGrid.detect`.
         """
         given = [
-            list(part) if lists_maps(part) else [part] for part in (heatmap_logits, regression)
+            list(part) if lists_arrays(part, 3 if cells is None else 2) else [part]
+            for part in (heatmap_logits, regression)
         ]
         if {len(part) for part in given} != {len(self.tasks)}:
             raise ValueError(f"heatmap_logits and regression must each list {len(self.tasks)} maps")
-        is_batch, extra = np.ndim(given[0][0]) == 4, self.config.coding.extra_columns
-        by_task = []
-        for grid, task, *maps in zip(self._task_grids, self.tasks, *given, strict=True):
-            scores, offsets = (part if is_batch else _as_batch(part) for part in maps)
-            logits = NetworkOutput(scores, "heatmap_logits", grid.layout)
-            grid.picker.check(logits)
-            values = logits.beside(offsets, "regression", 8 + (extra or 0), extra is None)
-            by_task.append(
-                [self._decode(grid, task, logits, values, k) for k in range(logits.batch_size)]
-            )
+        if is_lone_map := cells is None and np.ndim(given[0][0]) == 3:
+            given = [[_as_batch(part) for part in own] for own in given]
+        logits = read_output(given[0], "heatmap_logits", self.maps, cells, frames)
+        others = [logits.beside(given[1], "regression")]
+        width, is_open = others[0].parts[0].width, self.config.coding.extra_columns is None
+        others[0].of_width(max(width, 8) if is_open else self.code_size)
 
-        found = []
-        for parts in zip(*by_task, strict=True):
-            columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
-            order = np.argsort(-columns[1], kind="stable")
-            found.append(
-                Detections(*(like_input(column[order], given[0][0]) for column in columns))
-            )
-        return found if is_batch else found[0]
+        listed, by_frame = self._picker.prepare(logits, others), []
+        for frame in range(logits.frames):
+            by_task = [
+                self._decode(task, self._picker.pick(logits, others, listed, frame, [task]))
+                for task in range(len(self.tasks))
+            ]
+            boxes, scores, classes = map(np.concatenate, zip(*by_task, strict=True))
+            order = np.argsort(-scores, kind="stable")
+            by_frame.append((boxes[order], scores[order], classes[order]))
+        found = as_detections(by_frame, logits.example)
+        return found if logits.is_batch and not is_lone_map else found[0]
 
-    def _decode(
-        self,
-        grid: AnchorGrid,
-        task: list[int],
-        logits: NetworkOutput,
-        values: NetworkOutput,
-        frame: int,
-    ) -> tuple[Array, Array, Array]:
-        cells, classes, scores = grid.picker(logits, frame, alone=True)
-        offsets = values.gather(frame, cells)
-        # These are the residual coder's offsets from a unit anchor at the origin, but for x and y.
-        offsets[:, 6:8] = offsets[:, self._cos_sin] - [1, 0]
-        boxes = np.empty((len(cells), offsets.shape[1] - 1))
-        units = np.tile([0.0, 0, 0, 1, 1, 1, 0], (len(cells), 1))
-        coding.decode(0, len(cells), offsets, units, True, boxes)
-        whole = np.column_stack(np.divmod(cells, self.shape[1])[::-1])
-        boxes[:, :2] = (whole + offsets[:, :2]) * self._cell + self._origin
+    def _decode(self, task: int, candidates: Candidates) -> Found:
+        rows, classes, scores, (values,) = candidates
+        boxes = np.column_stack([*self.box_columns(values), values[:, 8:]])
+        y, x = np.divmod(rows - self.maps[task].first_row, self.shape[1])
+        boxes[:, :2] += np.column_stack([x, y]) * self._cell + self._origin
+        settle_yaws(boxes, NO_DIRECTIONS, 0.0, 0)
         if limits := self._settings.limit_range:
             inside = limits.holds(boxes).all(axis=1)
             boxes, scores, classes = boxes[inside], scores[inside], classes[inside]
-        found = grid.suppress(boxes, scores, classes, None)
-        return found.boxes, found.scores, np.array(task)[found.classes]
+        return self._suppressors[task](boxes, scores, classes)
 
     @cached_property
-    def _task_grids(self) -> list[AnchorGrid]:
-        """For picking and NMS, a task is a grid with one anchor a cell for all its classes."""
-        config, grids = self.config, []
-        for task in self.tasks:
-            entries = [config.anchor_sets[k] for k in task]
-            own = [getattr(entry, "nms_threshold", None) for entry in entries]
-            detection = dict(config.detection)
-            if config.detection.nms_across_classes and own[0] is not None:
-                detection["nms_threshold"], own = own[0], [None] * len(own)
-            fields = {
-                key: getattr(config, key)
-                for key in ("format", "range", "voxel_size", "stride", "map_sizes", "region")
-            }
-            classes = {str(k): {"nms_threshold": threshold} for k, threshold in enumerate(own)}
-            unit = {"sizes": [[1, 1, 1]], "yaws_deg": 0, "bottom_z": 0}
-            grids.append(
-                AnchorGrid(
-                    fields | {"classes": classes, "shared_anchors": [unit], "detection": detection}
-                )
-            )
-        return grids
+    def _picker(self) -> CandidatePicker:
+        config, allowed = self.config, np.empty(0, bool)
+        if config.region:
+            x, y = self._origin + self._cell / 2
+            allowed = np.tile(rows_in_region(self.maps[0], (x, y), config.region), len(self.maps))
+        return CandidatePicker(self.maps, len(config.classes), config.detection, allowed)
+
+    @cached_property
+    def _suppressors(self) -> list[Suppressor]:
+        """Across classes, a task has one threshold, which its classes agree on."""
+        settings, span = self.config.detection, self.config.range
+        own = [entry.nms_threshold for entry in self.config.classes.values()]
+        by_task = [[own[task[0]]] if settings.nms_across_classes else own for task in self.tasks]
+        return [Suppressor(settings, each, box_dtype(span.x, span.y)) for each in by_task]
 
 
 def _as_batch(values: ArrayOrTensor) -> ArrayOrTensor:

@@ -43,5 +43,5 @@ def _spelt_out(grid: AnchorGrid) -> dict[str, Any]:
             }
         )
     config = grid.config
-    sizes = {"anchor_count": len(grid), "code_size": config.coding.code_size}
+    sizes = {"anchor_count": len(grid), "code_size": grid.coder.code_size}
     return {"class_names": config.class_names, **sizes, "maps": maps}

@@ -22,6 +22,24 @@ def as_labels(config: Config, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> t
     return rows, as_indices(classes, "classes", len(rows), len(config.classes))
 
 
+def unpadded(config: Config, padded: ArrayOrTensor) -> list[tuple[Array, Array]]:
+    """Return each frame's boxes and classes from OpenPCDet's (B, M, 8+) batch."""
+    batch = to_numpy(padded, "boxes")
+    if batch.ndim != 3 or batch.shape[2] < 8:
+        raise ValueError(
+            "give the classes, or a padded (B, M, 8) batch whose last column is the class from 1 "
+            f"up; the boxes have shape {batch.shape}"
+        )
+    frames = [frame[frame[:, -1] != 0] for frame in batch]
+    for number, frame in enumerate(frames):
+        if not np.isin(frame[:, -1], range(1, len(config.classes) + 1)).all():
+            raise ValueError(
+                f"boxes, frame {number}: the last column must be a class from 1 to "
+                f"{len(config.classes)}, or 0 for padding"
+            )
+    return [(frame[:, :-1], frame[:, -1].astype(np.int64) - 1) for frame in frames]
+
+
 def in_range(config: Config, boxes: Array) -> Array:
     """Tell which centres lie within the range, and within the region if there is one."""
     inside = config.range.holds(boxes).min(axis=1)

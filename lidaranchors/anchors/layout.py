@@ -1,31 +1,16 @@
 """Where each anchor lies and which row it is, as the small tables that kernels read."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from ..aliases import Array
 from ..config.schema import Config
 from ..config.sections import AnchorSet
+from ..frozen import read_only
 from ..kernels import lattice
 from ..kernels.threads import run_split
-
-
-class OutputMap(NamedTuple):
-    """One convolution map of the network: one head at one level."""
-
-    level: int
-    shape: tuple[int, int]  # (H, W)
-    cell_size: tuple[float, float]  # metres between anchors along x and y
-    anchors_per_cell: int
-    classes: tuple[int, ...]  # the class that each of its score columns stands for
-    first_row: int
-
-    @property
-    def rows(self) -> slice:
-        cells = self.shape[0] * self.shape[1]
-        return slice(self.first_row, self.first_row + cells * self.anchors_per_cell)
+from .maps import OutputMap, box_dtype, rows_in_region
 
 
 class Layout:
@@ -37,6 +22,9 @@ class Layout:
         self._kinds: list[tuple[float, ...]] = []
         self._blocks: list[tuple[int, ...]] = []
         self.kind_sets: list[int] = []  # for each kind, its place in `config.anchor_sets`
+
+        area = config.anchor_range or config.range
+        self.dtype = box_dtype(area.x, area.y)
 
         names, sets = config.class_names, config.anchor_sets
         if not (config.shared_anchors or all(entry.sizes for entry in sets)):
@@ -54,6 +42,9 @@ class Layout:
         for field in ("z", "length", "width", "height", "yaw"):
             self.kinds[field] = self.kinds[field].astype(np.float32)
         self.blocks = np.array(self._blocks, lattice.BLOCK)
+        # The anchors of one cell of each map in turn, moved to the origin.
+        sizes = self.kinds[["length", "width", "height", "yaw"]].tolist()
+        self.priors = np.hstack([np.zeros((len(sizes), 3)), sizes]).astype(np.float32)
 
     def _add_map(self, level: int, sets: dict[int, AnchorSet], scored: tuple[int, ...]) -> None:
         config = self._config
@@ -68,7 +59,9 @@ class Layout:
 
         self._blocks.append((self.count, len(self._kinds), len(priors), level))
         self.maps.append(
-            OutputMap(level, (rows, columns), (dx, dy), len(priors), scored, self.count)
+            OutputMap(
+                level, (rows, columns), (dx, dy), len(priors), scored, self.count, self.by_cell
+            )
         )
         for place, (k, prior) in enumerate(priors):
             size = [scale * side for side in prior[:3]]
@@ -93,40 +86,28 @@ class Layout:
         """Whether each anchor's centre lies in the region; empty if the config has none."""
         if not self._config.region:
             return np.empty(0, bool)
-        from ..boxes.regions import as_region, inside_region
-
-        region, parts = as_region(self._config.region), []
-        for place in self.maps:
-            priors, cells = place.anchors_per_cell, np.arange(place.shape[0] * place.shape[1])
-            firsts = place.first_row + cells * (priors if self.by_cell else 1)
-            inside = inside_region(region, self.anchors_at(firsts))
-            parts.append(inside.repeat(priors) if self.by_cell else np.tile(inside, priors))
-        return np.concatenate(parts)
+        origins = self.kinds[["x0", "y0"]][self.blocks["first_kind"]].tolist()
+        pairs = zip(self.maps, origins, strict=True)
+        return np.concatenate([rows_in_region(*pair, self._config.region) for pair in pairs])
 
     def anchors_at(self, rows: Array) -> Array:
         return lattice.anchors_at(rows, self.kinds, self.blocks)
 
-    def locate(self, place: OutputMap, rows: Array) -> tuple[Array, Array, Array]:
-        """Return the anchor within its cell, y and x, for rows counted from a map's first."""
-        if self.by_cell:
-            y, x, prior = np.unravel_index(rows, (*place.shape, place.anchors_per_cell))
-        else:
-            prior, y, x = np.unravel_index(rows, (place.anchors_per_cell, *place.shape))
-        return prior, y, x
+    def kinds_at(self, rows: Array) -> Array:
+        return lattice.kinds_at(rows, self.kinds, self.blocks)
 
     def sets_at(self, rows: Array) -> Array:
         """Return, for each row, the place of its anchor's set in `config.anchor_sets`."""
-        return np.array(self.kind_sets)[lattice.kinds_at(rows, self.kinds, self.blocks)]
+        return np.array(self.kind_sets)[self.kinds_at(rows)]
 
     def all_anchors(self) -> Array:
-        out = np.empty(self.count * 7, np.float32)
+        out = np.empty(self.count * 7, self.dtype)
         for _, first, count, _ in self._blocks:
             kinds = self.kinds[first : first + count]
             for run in [kinds] if self.by_cell else kinds[:, None]:
                 rows, columns = int(run["rows"][0]), int(run["columns"][0])
                 run_split(lattice.lay_anchors, rows, 1.5 * rows * columns * len(run), run, out)
-        out.flags.writeable = False
-        return out.reshape(-1, 7)
+        return read_only(out).reshape(-1, 7)
 
 
 def _spacing(span: tuple[float, float], count: int, placement: str) -> tuple[float, float]:

@@ -1,20 +1,22 @@
 """Matches one frame's boxes with a layout's anchors, under a config's rules."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..aliases import Array
 from ..config.sections import Matching
-from ..kernels import matching
-from ..kernels.matching import Matches
-from ..kernels.pairs import Pairs, find_pairs
+from ..kernels import forcing, matching
+from ..kernels.forcing import Pairs, Resolved
+from ..kernels.pairs import MAX_PAIRS, find_pairs
 from ..kernels.shapes import BEV, VOLUME, to_shapes
-from .orphans import adopt_orphans
+from ..kernels.survey import match_frames
 
 _RULES = {
-    "own_anchor": matching.OWN_ANCHOR,
-    "best_box": matching.BEST_BOX,
-    "last_box": matching.LAST_BOX,
-    "none": matching.NOT_FORCED,
+    "own_anchor": forcing.OWN_ANCHOR,
+    "best_box": forcing.BEST_BOX,
+    "last_box": forcing.LAST_BOX,
+    "none": forcing.NOT_FORCED,
 }
 
 
@@ -25,35 +27,38 @@ def shapes_for(rules: Matching, boxes: Array) -> Array:
 
 
 class Matcher:
+    """Matches by each anchor's two thresholds. Boxes and classes are checked already."""
+
     def __init__(self, kinds: Array, allowed: Array, rules: Matching) -> None:
-        self._rules, self.allowed = rules, allowed
-        self.rule = _RULES[rules.forced]
-        self.kinds = kinds[np.argsort(kinds["group"], kind="stable")]
+        self._rules, self._rule = rules, _RULES[rules.forced]
+        self._kinds = kinds[np.argsort(kinds["group"], kind="stable")]
         fields = ("x0", "y0", "z", "length", "width", "height", "yaw")
-        self.anchors = self.shapes(np.column_stack([self.kinds[field] for field in fields]))
+        anchors = self.shapes(np.column_stack([self._kinds[field] for field in fields]))
+        self._lattice = self._kinds, anchors, allowed
 
     def shapes(self, boxes: Array) -> Array:
         """Return boxes as this matcher's IoU sees them."""
         return shapes_for(self._rules, boxes)
 
-    def passes(self, matches: Matches) -> Array:
-        """Tell the positives that reach their threshold from those that were forced."""
-        return matches.iou >= self.kinds["positive_iou"][matches.kinds]
+    def pairs(self, boxes: Array, classes: Array, every_overlap: bool = False) -> Pairs:
+        return find_pairs(self.shapes(boxes), classes, *self._lattice, every_overlap)
 
-    def pairs(self, shapes: Array, classes: Array, every_overlap: bool = False) -> Pairs:
-        return find_pairs(shapes, classes, self.kinds, self.anchors, self.allowed, every_overlap)
+    def nearest(self, boxes: Array, classes: Array, count: int) -> Array:
+        """Return (M, groups, count) rows, nearest first, and -1 where there are no more."""
+        kinds, _, allowed = self._lattice
+        shape = len(boxes), int(kinds["group"].max()) + 1, count
+        if shape[0] * shape[1] * shape[2] > MAX_PAIRS:
+            raise ValueError("that makes over 134 million pairs of box and anchor")
+        matching.nearest_anchors(boxes, classes, kinds, allowed, rows := np.full(shape, -1))
+        return rows
 
-    def match(self, boxes: Array, classes: Array) -> Matches:
-        shapes = self.shapes(boxes)
-        pairs = self.pairs(shapes, classes)
-        matches = matching.resolve(pairs, self.kinds, len(boxes), self.rule)
-        if self.rule == matching.BEST_BOX:
-            matching.prefer_best_box(matches, shapes, classes, self.kinds, self.anchors)
-        elif self.rule == matching.OWN_ANCHOR and len(matches.orphans):
+    def match(self, boxes: Array, classes: Array) -> Resolved:
+        return matching.match_frame(self.shapes(boxes), classes, *self._lattice, self._rule)
 
-            def overlaps(box: int) -> Pairs:
-                one = slice(box, box + 1)
-                return self.pairs(shapes[one], classes[one], every_overlap=True)
+    def passes(self, boxes: Array, classes: Array, matches: Resolved) -> Array:
+        """Tell the positives that earned their place from those that were forced."""
+        return matches.iou >= self._kinds["positive_iou"][matches.kinds]
 
-            matches = adopt_orphans(matches, overlaps, self.kinds["min_forced_iou"])
-        return matches
+    def match_frames(self, boxes: Array, classes: Array, starts: Array) -> Iterator[Array]:
+        """Yield rows of (box, anchor row, passes) for the positives of many frames."""
+        yield match_frames(self.shapes(boxes), classes, starts, *self._lattice, self._rule)

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..aliases import Array, ArrayOrTensor
-from ..boxes.arrays import as_boxes, as_indices, as_limit, choose, like_input, to_numpy
+from ..boxes.arrays import as_boxes, as_indices, as_limit, choose, to_numpy
 from ..boxes.coding import encode
+from ..boxes.devices import all_like_input
 from ..boxes.image import encode_image, from_image_boxes
-from ..kernels import lattice, matching
+from ..kernels import forcing, lattice
 from ..kernels.iou import pairs_by_frame
-from ..kernels.pairs import TIE, Pairs
 from ..kernels.shapes import BEV, VOLUME, to_shapes
-from .orphans import adopt_orphans
 from .results import Targets
 
 
@@ -65,23 +64,11 @@ def assign_boxes(
             as_indices(proposal_classes, "proposal_classes", len(bases), 2**62)[rows]
             == indices[owners]
         )
-    best, meet = np.zeros(len(truth)), ious > 0
-    np.maximum.at(best, owners, ious)
-    owners, rows, ious = owners[meet].astype(np.int32), rows[meet].astype(np.int32), ious[meet]
-    pairs = Pairs(rows, owners, np.zeros_like(rows), ious, ious >= best[owners] - TIE)
-
-    kind = np.zeros(1, lattice.KIND)
+    kind, meet = np.zeros(1, lattice.KIND), ious > 0
     kind["positive_iou"], kind["negative_iou"] = positive_iou, negative_iou
-    matches = matching.resolve(
-        pairs, kind, len(truth), matching.OWN_ANCHOR if force_best else matching.NOT_FORCED
-    )
-    if len(matches.orphans):
-        starts = np.searchsorted(owners, np.arange(len(truth) + 1))
-        matches = adopt_orphans(
-            matches,
-            lambda box: Pairs(*(c[starts[box] : starts[box + 1]] for c in pairs)),
-            kind["min_forced_iou"],
-        )
+    overlaps = rows[meet].astype(np.int32), owners[meet].astype(np.int32), ious[meet]
+    rule = forcing.OWN_ANCHOR if force_best else forcing.NOT_FORCED
+    matches = forcing.resolve_overlaps(*overlaps, kind, len(truth), rule)
     positive, box_index, matched_ious, _, ignored, _ = matches
     if sample is not None:
         limit, rng = as_limit(sample, "sample"), np.random.default_rng(seed)
@@ -101,7 +88,7 @@ def assign_boxes(
         0 * positive,
         ignored,
     )
-    return Targets(len(bases), *(like_input(column, proposals, boxes) for column in columns))
+    return Targets(len(bases), *all_like_input(columns, proposals, boxes))
 
 
 def _draw(

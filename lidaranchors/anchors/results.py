@@ -15,8 +15,24 @@ class DenseTargets(NamedTuple):
     direction: ArrayOrTensor  # (N,) int64, 0 off the positives
 
 
-@dataclass(frozen=True, eq=False)
-class Targets:
+class Matches(NamedTuple):
+    """Which anchor learns which box. Rows in neither `positive` nor `ignored` are background."""
+
+    positive: ArrayOrTensor  # (P,) anchor rows, each once
+    box_index: ArrayOrTensor  # (P,)
+    iou: ArrayOrTensor  # (P,) of the two
+    ignored: ArrayOrTensor = ()  # anchor rows
+
+
+class Overlaps(NamedTuple):
+    """Pairs of a box and an anchor, in order of box."""
+
+    box_index: ArrayOrTensor
+    rows: ArrayOrTensor
+    iou: ArrayOrTensor
+
+
+class Targets(NamedTuple):
     """One frame's training targets. Rows in neither `positive` nor `ignored` are background."""
 
     anchor_count: int
@@ -46,11 +62,11 @@ class Targets:
         return out
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)  # not frozen, as Lightning refuses to move such a class between devices
 class Detections:
     """One frame's detections, best first."""
 
-    boxes: ArrayOrTensor  # (D, 7 + extra columns) float32, yaw in [-pi, pi)
+    boxes: ArrayOrTensor  # (D, 7 + extra columns) float32, or as the anchors; yaw in [-pi, pi)
     scores: ArrayOrTensor  # (D,) float32
     classes: ArrayOrTensor  # (D,) int64
 

@@ -25,14 +25,6 @@ def stays_in_torch(*values: Any) -> bool:
     return any(is_tensor(v) and (v.requires_grad or not v.is_cpu) for v in values)
 
 
-def is_for_gpu_kernels(first: Any, second: Any) -> bool:
-    if not ((is_tensor(first) and first.is_cuda) or (is_tensor(second) and second.is_cuda)):
-        return False
-    from .gpu import is_usable
-
-    return is_usable()
-
-
 def to_numpy(values: ArrayOrTensor, name: str) -> Array:
     """Return real numbers as an array, sharing memory with an array or a CPU tensor."""
     if type(values) is not np.ndarray:

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..aliases import Array, ArrayOrTensor
 from ..kernels import coding as kernels
-from ..kernels.threads import run_split
 from .arrays import (
     FLOAT32,
     as_boxes,
@@ -18,8 +17,7 @@ from .arrays import (
     stays_in_torch,
     to_numpy,
 )
-
-DIRECTION_OFFSET = math.pi / 4  # puts the bins' edges on the diagonals, where few objects head
+from .coders import DIRECTION_OFFSET, BoxCoder, SinCosCoder
 
 
 def encode(
@@ -38,19 +36,22 @@ def encode(
     >>> encode([[5, 0, 1, 4, 3, 2, 0.5]], [[0, 0, 0, 4, 3, 2, 0]])
     array([[1. , 0. , 0.5, 0. , 0. , 0. , 0.5]])
     """
+    coder = _coder(sincos)
     if stays_in_torch(boxes, anchors):
         from . import tensors
 
         place = tensors.Placement(boxes=boxes, anchors=anchors)
         own, others = place.rows("boxes"), place.rows("anchors")
-        deltas = tensors.encode(own, _paired(others, len(own)), sincos)
-        return place.result(_turned(deltas, -others[:, 6], not sincos) if local else deltas)
+        deltas = coder.encode(own, _paired(others, len(own)))
+        return place.result(
+            _turned(deltas, -others[:, 6], coder.yaw_size == 1) if local else deltas
+        )
     given, bases = to_numpy(boxes, "boxes"), to_numpy(anchors, "anchors")
-    rows = as_boxes(given, "boxes")
-    out = np.empty((len(rows), rows.shape[1] + sincos), result_dtype(given, bases))
+    rows, dtype = as_boxes(given, "boxes"), result_dtype(given, bases)
     bases = _as_anchors(bases, len(rows))
-    run_split(kernels.encode, len(rows), 30 * len(rows), rows, bases, bool(sincos), out)
-    return like_input(_turned(out, -bases[:, 6], not sincos) if local else out, boxes, anchors)
+    out = coder.encode(rows, bases)
+    out = _turned(out, -bases[:, 6], coder.yaw_size == 1) if local else out
+    return like_input(out.astype(dtype, copy=False), boxes, anchors)
 
 
 def encode_direction(
@@ -70,11 +71,9 @@ def encode_direction(
     >>> encode_direction(encode([[0, 0, 0, 4, 2, 1, 3.0]], anchors), anchors)
     array([0])
     """
-    rows = as_rows(deltas, "deltas", 7 + sincos)
-    _check_bins(offset, bins)
-    bases = _as_anchors(anchors, len(rows))
-    directions = kernels.direction_bins(rows, bases, bool(sincos), float(offset), bins)
-    return like_input(directions, deltas, anchors)
+    coder = _coder(sincos, offset, bins)
+    rows = as_rows(deltas, "deltas", coder.code_size)
+    return like_input(coder.directions(rows, _as_anchors(anchors, len(rows))), deltas, anchors)
 
 
 def decode(
@@ -95,25 +94,23 @@ def decode(
     >>> decode([[1, 0, 0.5, 0, 0, 0, 0.5]], [[0, 0, 0, 4, 3, 2, 0]])
     array([[5. , 0. , 1. , 4. , 3. , 2. , 0.5]])
     """
-    _check_bins(offset, bins)
+    coder = _coder(sincos, offset, bins)
     if stays_in_torch(deltas, anchors):
         from . import tensors
 
         place = tensors.Placement(deltas=deltas, anchors=anchors)
-        own = place.rows("deltas", 7 + sincos, False)
+        own = place.rows("deltas", coder.code_size, False)
         others = _paired(place.rows("anchors"), len(own))
-        boxes = tensors.decode(_turned(own, others[:, 6]) if local else own, others, sincos)
+        boxes = coder.decode(_turned(own, others[:, 6]) if local else own, others)
         if direction is not None:
             checked = like_input(as_indices(direction, "direction", len(own), bins), own)
             boxes = tensors.turn_into_bins(boxes, checked, offset, bins, place.dtype)
         return place.result(boxes)
     given, bases = to_numpy(deltas, "deltas"), to_numpy(anchors, "anchors")
-    rows = as_rows(given, "deltas", 7 + sincos)
+    rows = as_rows(given, "deltas", coder.code_size)
     narrow = result_dtype(given, bases) == FLOAT32
     bases = _as_anchors(bases, len(rows))
-    rows = _turned(rows, bases[:, 6]) if local else rows
-    out = np.empty((len(rows), rows.shape[1] - sincos))
-    run_split(kernels.decode, len(rows), 30 * len(rows), rows, bases, bool(sincos), out)
+    out = coder.decode(_turned(rows, bases[:, 6]) if local else rows, bases)
     if direction is not None:
         directions = as_indices(direction, "direction", len(rows), bins)
         kernels.settle_yaws(out, directions, float(offset), bins)
@@ -140,6 +137,7 @@ def _paired(rows: ArrayOrTensor, count: int) -> ArrayOrTensor:
     return rows
 
 
-def _check_bins(offset: float, bins: int) -> None:
+def _coder(sincos: bool, offset: float = DIRECTION_OFFSET, bins: int = 2) -> BoxCoder:
     if not (math.isfinite(offset) and isinstance(bins, int | np.integer) and bins >= 1):
         raise ValueError(f"offset must be finite and bins at least 1, not {offset} and {bins}")
+    return (SinCosCoder if sincos else BoxCoder)(0, int(bins), float(offset))

@@ -1,7 +1,5 @@
 """Launches the CUDA kernels on PyTorch's tensors and stream."""
 
-import functools
-import importlib.util
 import warnings
 from typing import Any
 
@@ -13,14 +11,11 @@ from .tensors import shapes
 _BLOCK, _MOST_BLOCKS = 256, 2**16
 
 
-@functools.cache
-def is_usable() -> bool:
-    """Tell whether the `cuda` extra is installed and finds a card."""
-    if importlib.util.find_spec("numba_cuda") is None:
-        return False
-    from numba import cuda
-
-    return bool(cuda.is_available())
+def try_out(device: torch.device) -> None:
+    """Raise whatever keeps a kernel from running on `device`."""
+    box = torch.ones((1, 7), dtype=torch.float64, device=device)
+    if iou_matrix(box, box, True, torch.float32).item() != 1:
+        raise RuntimeError("a trial gave a wrong result")
 
 
 def _launch(kernel: Any, threads: int, *tensors: Tensor) -> None:

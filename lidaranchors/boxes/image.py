@@ -1,27 +1,55 @@
-"""Image boxes, as pixel corners x1, y1, x2, y2. To the rest, they are BEV boxes with no yaw."""
+"""Image boxes, as pixel corners x1, y1, x2, y2."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ..aliases import ArrayOrTensor
-from .arrays import as_rows, is_tensor, like_input, to_numpy
-from .coding import decode, encode
+from ..kernels.ops import exp, log
+from .arrays import as_rows, like_input, result_dtype, stays_in_torch, to_numpy
 
 _LARGEST_LOG_RATIO = math.log(1000 / 16)  # as in Faster R-CNN
-_PLANAR = [0, 1, 3, 4]  # the columns of a box, or of its offsets, that an image has
+_SMALLEST_SIDE = 1e-5
 
 
-def _widened(values: ArrayOrTensor, name: str) -> ArrayOrTensor:
-    """Return (N, 4) values in the planar columns of (N, 7) zeros. A tensor keeps its gradient."""
-    given = to_numpy(values, name)
-    if (rows := as_rows(given, name, 4)).shape[1] != 4:
-        raise ValueError(f"{name} must have shape (N, 4), not {given.shape}")
-    wide = np.zeros((len(rows), 7), np.float32 if given.dtype == np.float32 else float)
-    wide = like_input(wide, values)
-    wide[:, _PLANAR] = values.reshape(-1, 4).to(wide.dtype) if is_tensor(values) else rows
-    return wide
+def _by_columns(formula: Callable[..., list[Any]], **inputs: ArrayOrTensor) -> ArrayOrTensor:
+    """Check (N, 4) inputs, and run a formula on their columns, in PyTorch where they need it."""
+    rows: list[Any]
+    if in_torch := stays_in_torch(*inputs.values()):
+        from . import tensors
+
+        place = tensors.Placement(**inputs)
+        rows = [place.rows(name, 4, False) for name in inputs]
+    else:
+        given = [to_numpy(value, name) for name, value in inputs.items()]
+        rows = [as_rows(value, name, 4) for name, value in zip(inputs, given, strict=True)]
+    for name, own in zip(inputs, rows, strict=True):
+        if own.shape[1] != 4:
+            raise ValueError(f"{name} must have shape (N, 4), not {tuple(own.shape)}")
+        if len(own) != len(rows[0]):
+            raise ValueError(f"{name} must have {len(rows[0])} rows, one per box, not {len(own)}")
+        if (
+            name != "deltas"
+            and (is_turned := (own[:, 2] < own[:, 0]) | (own[:, 3] < own[:, 1])).any()
+        ):
+            row = is_turned.tolist().index(True)
+            raise ValueError(f"{name}, row {row}: {own[row].tolist()} has a negative size")
+    columns = formula(*(own.T for own in rows))
+    if in_torch:
+        return place.result(tensors.stacked(columns))
+    out = np.stack(columns, axis=1, dtype=result_dtype(given[0], given[-1]))
+    return like_input(out, *inputs.values())
+
+
+def _centre_and_sides(corners: Any) -> tuple[Any, Any]:
+    return (corners[:2] + corners[2:]) / 2, corners[2:] - corners[:2]
+
+
+def _check_weights(weights: Sequence[float]) -> None:
+    if len(weights) != 4 or not all(0 < weight < math.inf for weight in weights):
+        raise ValueError(f"weights must be four positive numbers, not {weights}")
 
 
 def from_image_boxes(corners: ArrayOrTensor, name: str = "boxes") -> ArrayOrTensor:
@@ -30,25 +58,13 @@ def from_image_boxes(corners: ArrayOrTensor, name: str = "boxes") -> ArrayOrTens
     >>> from_image_boxes([[10, 20, 40, 60]])
     array([[25., 40.,  0., 30., 40.,  1.,  0.]])
     """
-    boxes = _widened(corners, name)
-    boxes[:, 3:5] -= boxes[:, :2]
-    boxes[:, :2] += boxes[:, 3:5] / 2
-    boxes[:, 5] = 1
-    as_rows(boxes, name, 7, True)
-    return boxes
 
+    def widened(own: Any) -> list[Any]:
+        (x, y), (width, height) = _centre_and_sides(own)
+        zero = 0 * width
+        return [x, y, zero, width, height, zero + 1, zero]
 
-def _units(anchors: ArrayOrTensor, weights: Sequence[float]) -> tuple[ArrayOrTensor, ArrayOrTensor]:
-    """Return what turns our offsets into an image's: for the centre, and then for the size."""
-    if len(weights) != 4 or not all(0 < weight < math.inf for weight in weights):
-        raise ValueError(f"weights must be four positive numbers, not {weights}")
-    sides, factors = anchors[:, 3:5].clip(1e-5, None), like_input(np.array(weights, "f4"), anchors)
-    # Ours go by the anchor's diagonal, and an image's by its width and its height.
-    return (sides**2).sum(1)[:, None] ** 0.5 / sides * factors[:2], factors[2:]
-
-
-def _alike(values: ArrayOrTensor, other: ArrayOrTensor) -> ArrayOrTensor:
-    return values if is_tensor(values) else like_input(values, other)
+    return _by_columns(widened, **{name: corners})
 
 
 def encode_image(
@@ -61,27 +77,33 @@ def encode_image(
     >>> encode_image([[10, 0, 30, 10]], [[0, 0, 20, 10]])
     array([[0.5, 0. , 0. , 0. ]])
     """
-    bases = _alike(from_image_boxes(anchors, "anchors"), boxes)
-    deltas = encode(from_image_boxes(boxes), bases)[:, _PLANAR]
-    centre, size = _units(bases, weights)
-    deltas[:, :2] *= centre
-    deltas[:, 2:] *= size
-    return deltas
+
+    def encoded(own: Any, bases: Any) -> list[Any]:
+        (centre, sides), (base_centre, base_sides) = map(_centre_and_sides, (own, bases))
+        sides, base_sides = sides.clip(_SMALLEST_SIDE, None), base_sides.clip(_SMALLEST_SIDE, None)
+        offsets = [*((centre - base_centre) / base_sides), *log(sides / base_sides)]
+        return [offset * weight for offset, weight in zip(offsets, weights, strict=True)]
+
+    _check_weights(weights)
+    return _by_columns(encoded, boxes=boxes, anchors=anchors)
 
 
 def decode_image(
     deltas: ArrayOrTensor, anchors: ArrayOrTensor, *, weights: Sequence[float] = (1, 1, 1, 1)
 ) -> ArrayOrTensor:
     """Invert `encode_image`. No side grows more than 62.5 times."""
-    bases = _alike(from_image_boxes(anchors, "anchors"), deltas)
-    given, (centre, size) = _alike(_widened(deltas, "deltas"), bases), _units(bases, weights)
-    if len(given) != len(bases):
-        raise ValueError(f"anchors must have {len(given)} rows, one per box, not {len(bases)}")
-    offsets = 0 * given
-    offsets[:, :2] = given[:, :2] / centre
-    offsets[:, 3:5] = (given[:, 3:5] / size).clip(None, _LARGEST_LOG_RATIO)
-    boxes = decode(offsets, bases)
-    corners = boxes[:, [0, 1, 0, 1]]
-    corners[:, :2] -= boxes[:, 3:5] / 2
-    corners[:, 2:] += boxes[:, 3:5] / 2
-    return corners
+
+    def decoded(own: Any, bases: Any) -> list[Any]:
+        base_centre, base_sides = _centre_and_sides(bases)
+        lows, highs = [], []
+        for axis, side in enumerate(base_sides.clip(_SMALLEST_SIDE, None)):
+            centre = base_centre[axis] + own[axis] / weights[axis] * side
+            half = (
+                side / 2 * exp((own[2 + axis] / weights[2 + axis]).clip(None, _LARGEST_LOG_RATIO))
+            )
+            lows.append(centre - half)
+            highs.append(centre + half)
+        return lows + highs
+
+    _check_weights(weights)
+    return _by_columns(decoded, deltas=deltas, anchors=anchors)

@@ -3,10 +3,12 @@
 import numpy as np
 
 from ..aliases import ArrayOrTensor
-from ..kernels.iou import iou_matrix, iou_paired
+from ..kernels.iou import iou_matrix, iou_paired, to_intersections
+from ..kernels.overlap import shared_by
 from ..kernels.shapes import BEV, VOLUME
 from ..kernels.threads import run_split
-from .arrays import as_boxes, is_for_gpu_kernels, like_input, result_dtype, stays_in_torch, to_numpy
+from .arrays import as_boxes, like_input, result_dtype, stays_in_torch, to_numpy
+from .devices import is_for_gpu_kernels
 
 MAX_MATRIX_ENTRIES = 2**30
 
@@ -34,10 +36,34 @@ def iou_3d(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool = False) -> ArrayOrT
     return _iou(a, b, paired, VOLUME)
 
 
-def _iou(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool, view: int) -> ArrayOrTensor:
+def intersection_bev(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool = False) -> ArrayOrTensor:
+    """Return the area in m² that the footprints share; in all else like `iou_bev`.
+
+    >>> intersection_bev([[0, 0, 0, 4, 2, 1, 0]], [[2, 0, 5, 4, 2, 1, 0]])
+    array([[4.]])
+    """
+    return _iou(a, b, paired, BEV, as_size=True)
+
+
+def intersection_3d(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool = False) -> ArrayOrTensor:
+    """Return the volume in m³ that boxes share; in all else like `iou_3d`.
+
+    >>> intersection_3d([[0, 0, 0, 4, 2, 2, 0]], [[0, 0, 1, 4, 2, 2, 0]], paired=True)
+    array([8.])
+    """
+    return _iou(a, b, paired, VOLUME, as_size=True)
+
+
+def _sizes(boxes: ArrayOrTensor, view: int) -> ArrayOrTensor:
+    return boxes[:, 3] * boxes[:, 4] * (boxes[:, 5] if view == VOLUME else 1)
+
+
+def _iou(
+    a: ArrayOrTensor, b: ArrayOrTensor, paired: bool, view: int, as_size: bool = False
+) -> ArrayOrTensor:
     has_tensor = type(a) is not np.ndarray or type(b) is not np.ndarray
     if has_tensor and (stays_in_torch if paired else is_for_gpu_kernels)(a, b):
-        return _with_torch(a, b, paired, view == VOLUME)
+        return _with_torch(a, b, paired, view, as_size)
     first, second = (to_numpy(a, "a"), to_numpy(b, "b")) if has_tensor else (a, b)
     dtype = result_dtype(first, second)
     first, second = as_boxes(first, "a"), as_boxes(second, "b")
@@ -49,11 +75,15 @@ def _iou(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool, view: int) -> ArrayOr
     else:
         out = np.empty((n, m), dtype)
         run_split(iou_matrix, n, n * m + 100 * n, first, second, view, out)
+    if as_size and paired:
+        out[:] = shared_by(out, _sizes(first, view), _sizes(second, view))
+    elif as_size:
+        to_intersections(out, _sizes(first, view), _sizes(second, view))
     return like_input(out, a, b) if has_tensor else out
 
 
 def _with_torch(
-    a: ArrayOrTensor, b: ArrayOrTensor, paired: bool, with_height: bool
+    a: ArrayOrTensor, b: ArrayOrTensor, paired: bool, view: int, as_size: bool
 ) -> ArrayOrTensor:
     from . import gpu, tensors
 
@@ -61,8 +91,14 @@ def _with_torch(
     first, second = place.rows("a"), place.rows("b")
     _check_counts(len(first), len(second), paired)
     if paired:
-        return place.result(tensors.paired_iou(first, second, with_height))
-    return gpu.iou_matrix(first, second, with_height, place.dtype)
+        out = tensors.paired_iou(first, second, view == VOLUME)
+    else:
+        first, second = first.detach(), second.detach()
+        out = gpu.iou_matrix(first, second, view == VOLUME, place.dtype)
+    if as_size:
+        sizes = _sizes(first, view)
+        out = shared_by(out, sizes if paired else sizes[:, None], _sizes(second, view))
+    return place.result(out)
 
 
 def _check_counts(n: int, m: int, paired: bool) -> None:

@@ -9,11 +9,13 @@ import numpy as np
 from ..aliases import Array, ArrayOrTensor
 from ..kernels import nms as kernels
 from ..kernels.shapes import BEV, UNROTATED, VOLUME
+from ..kernels.voting import vote
 from .arrays import (
     as_boxes,
     as_indices,
     as_limit,
     as_scores,
+    as_selection,
     choose,
     like_input,
     result_dtype,
@@ -109,6 +111,36 @@ def soft_nms(
     )
     decayed = decayed.astype(result_dtype(given, given))
     return like_input(kept, boxes, scores), like_input(decayed, boxes, scores)
+
+
+def vote_boxes(
+    boxes: ArrayOrTensor,
+    scores: ArrayOrTensor,
+    kept: ArrayOrTensor,
+    iou_threshold: float = 0.5,
+    *,
+    classes: ArrayOrTensor | None = None,
+    metric: str = "bev",
+) -> ArrayOrTensor:
+    """Return (K, 7+) boxes: each of `kept`, as `nms` gave them, averaged with its cluster.
+
+    A box of the same class votes if its IoU with the kept one is `iou_threshold` or more, and its
+    weight is that IoU times its score. Each is first turned by quarters to face as the kept box
+    does, so a flipped heading does no harm. Scores must not be negative.
+
+    >>> boxes, scores = [[0, 0, 0, 4, 2, 1, 0], [1, 0, 0, 4, 2, 1, 0]], [0.9, 0.5]
+    >>> vote_boxes(boxes, scores, nms(boxes, scores, 0.1))[:, :2]
+    array([[0.25, 0.  ]])
+    """
+    view, given = choose(_OVERLAPS, metric, "metric"), to_numpy(boxes, "boxes")
+    rows = as_boxes(given, "boxes")
+    values, leaders = as_scores(scores, "scores", len(rows)), as_selection(kept, "kept", len(rows))
+    if not 0 <= iou_threshold <= 1:
+        raise ValueError(f"iou_threshold must be from 0 to 1, not {iou_threshold}")
+    if values.min(initial=0) < 0:
+        raise ValueError(f"scores, row {values.argmin()}: a weight cannot be negative")
+    voted = vote(rows, values, _groups(classes, len(rows))[0], leaders, view, float(iou_threshold))
+    return like_input(voted.astype(result_dtype(given, given), copy=False), boxes, scores)
 
 
 def _groups(classes: ArrayOrTensor | None, count: int) -> tuple[Array, int]:

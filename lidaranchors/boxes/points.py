@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..aliases import ArrayOrTensor
-from ..kernels.points import draw_boxes, locate_points
+from ..aliases import Array, ArrayOrTensor
+from ..kernels.points import Raster, draw_boxes, list_points, locate_points
 from ..kernels.threads import run_split
-from .arrays import as_boxes, as_rows, is_for_gpu_kernels, like_input, result_dtype, to_numpy
+from .arrays import as_boxes, as_rows, like_input, result_dtype, to_numpy
+from .devices import all_like_input, is_for_gpu_kernels
 
 
 def points_in_boxes(points: ArrayOrTensor, boxes: ArrayOrTensor) -> ArrayOrTensor:
@@ -28,6 +29,22 @@ def count_points(points: ArrayOrTensor, boxes: ArrayOrTensor) -> ArrayOrTensor:
     return _locate(points, boxes, 1)
 
 
+def point_box_pairs(
+    points: ArrayOrTensor, boxes: ArrayOrTensor
+) -> tuple[ArrayOrTensor, ArrayOrTensor]:
+    """Return the (K,) point indices and box indices of all pairs where the box holds the point.
+
+    They go box by box, with each box's points in order.
+
+    >>> point_box_pairs([[1, 0, 0], [2, 0, 0]], [[0, 0, 0, 4, 2, 1, 0], [3, 0, 0, 2, 2, 1, 0]])
+    (array([0, 1, 1]), array([0, 0, 1]))
+    """
+    cloud, raster, first_box, counts = _on_host(points, boxes)
+    pairs = list_points(cloud, raster, first_box, counts), np.repeat(np.arange(len(counts)), counts)
+    point_index, box_index = all_like_input(pairs, points, boxes)
+    return point_index, box_index
+
+
 def _locate(points: ArrayOrTensor, boxes: ArrayOrTensor, wanted: int) -> ArrayOrTensor:
     """Return each point's first box if `wanted` is 0, and each box's count if it is 1."""
     if is_for_gpu_kernels(points, boxes):
@@ -35,9 +52,15 @@ def _locate(points: ArrayOrTensor, boxes: ArrayOrTensor, wanted: int) -> ArrayOr
 
         place = tensors.Placement(points=points, boxes=boxes)
         return gpu.locate_points(place.rows("points", 3, False), place.rows("boxes"))[wanted]
+    _, _, *results = _on_host(points, boxes)
+    return like_input(results[wanted], points, boxes)
+
+
+def _on_host(points: ArrayOrTensor, boxes: ArrayOrTensor) -> tuple[Array, Raster, Array, Array]:
+    """Return the checked points, the boxes' raster, each point's first box and each box's count."""
     cloud = to_numpy(points, "points")
     cloud = as_rows(cloud, "points", 3, dtype=result_dtype(cloud, cloud))
     raster = draw_boxes(as_boxes(boxes, "boxes"))
     first_box = np.empty(len(cloud), np.int64)
     counts = run_split(locate_points, len(cloud), 5 * len(cloud), cloud, raster, first_box)
-    return like_input((first_box, sum(counts[1:], counts[0]))[wanted], points, boxes)
+    return cloud, raster, first_box, sum(counts[1:], counts[0])

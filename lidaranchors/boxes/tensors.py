@@ -58,7 +58,8 @@ def shapes(boxes: Tensor, with_height: bool) -> tuple[Tensor, ...]:
 
 
 def paired_iou(a: Tensor, b: Tensor, with_height: bool) -> Tensor:
-    return overlap.iou(shapes(a, with_height), shapes(b, with_height))
+    tilt = overlap.TILT if a.dtype == torch.float64 else overlap.FLOAT32_TILT
+    return overlap.tilted_iou(shapes(a, with_height), shapes(b, with_height), tilt)
 
 
 def corners(boxes: Tensor) -> Tensor:
@@ -66,25 +67,8 @@ def corners(boxes: Tensor) -> Tensor:
     return torch.stack([torch.stack(overlap.corner(shape, k), dim=1) for k in range(8)], dim=1)
 
 
-def _extras(anchors: Tensor, count: int) -> Tensor:
-    return torch.nn.functional.pad(anchors[:, 7:], (0, count - (anchors.shape[1] - 7)))
-
-
-def _joined(columns: Sequence[Tensor], extras: Tensor) -> Tensor:
-    return torch.cat([torch.stack(list(columns), dim=1), extras], dim=1)
-
-
-def encode(boxes: Tensor, anchors: Tensor, sincos: bool) -> Tensor:
-    box, anchor = boxes.unbind(1), anchors.unbind(1)
-    turn = coding.encode_sincos(box[6], anchor[6]) if sincos else [box[6] - anchor[6]]
-    extras = boxes[:, 7:] - _extras(anchors, len(box) - 7)
-    return _joined([*coding.encode_extent(box, anchor), *turn], extras)
-
-
-def decode(deltas: Tensor, anchors: Tensor, sincos: bool) -> Tensor:
-    delta, anchor, extras = deltas.unbind(1), anchors.unbind(1), deltas[:, 7 + sincos :]
-    columns = [*coding.decode_extent(delta, anchor), coding.decode_yaw(delta, anchor[6], sincos)]
-    return _joined(columns, extras + _extras(anchors, extras.shape[1]))
+def stacked(columns: Sequence[Tensor]) -> Tensor:
+    return torch.stack(list(columns), dim=1)
 
 
 def turn_into_bins(
@@ -93,4 +77,4 @@ def turn_into_bins(
     yaws = coding.turn_into_bin(boxes[:, 6], directions.to(boxes), offset, bins)
     last = coding.LAST_FLOAT32_BELOW_PI if dtype == torch.float32 else math.nextafter(math.pi, 0)
     yaws = yaws + (yaws.clamp(-last, last) - yaws).detach()
-    return _joined([*boxes[:, :6].unbind(1), yaws], boxes[:, 7:])
+    return torch.cat([boxes[:, :6], yaws[:, None], boxes[:, 7:]], dim=1)

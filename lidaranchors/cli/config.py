@@ -52,7 +52,8 @@ def _list_presets() -> None:
 
 
 def _explain(config: "Config", name: str) -> None:
-    grid, code = la.AnchorGrid(config), config.coding
+    grid = la.AnchorGrid(config)
+    code = grid.coder
     spans = ", ".join(f"{axis} {low:g} to {high:g}" for axis, (low, high) in config.range)
     say(f"{name}: {len(grid):,} anchors over {spans} m\n")
     print_table(
@@ -91,19 +92,19 @@ def _explain(config: "Config", name: str) -> None:
     )
     say(f"classes: {', '.join(config.classes)}")
     say(f"layout: placement {config.placement}, row_order {config.row_order}")
-    _say_sections(config, "matching", "coding", "detection")
+    _say_sections(config, "matching", "coding", "loss", "detection")
 
 
 def _explain_centres(config: "Config", name: str) -> None:
-    grid, width = la.CenterGrid(config), 8 + (config.coding.extra_columns or 0)
+    grid = la.CenterGrid(config)
     cell = " x ".join(f"{side * config.stride[0]:.4g}" for side in config.voxel_size[:2])
     say(f"{name}: anchor-free, on {grid.shape[0]} x {grid.shape[1]} cells of {cell} m\n")
     rows = [
-        (", ".join(config.class_names[k] for k in task), str(len(task)), str(width))
+        (", ".join(config.class_names[k] for k in task), str(len(task)), str(grid.code_size))
         for task in grid.tasks
     ]
     print_table("The head's tasks, and their channels", ("Classes", "Heatmap", "Regression"), rows)
-    _say_sections(config, "centres", "detection")
+    _say_sections(config, "centres", "loss", "detection")
 
 
 def _say_sections(config: "Config", *keys: str) -> None:

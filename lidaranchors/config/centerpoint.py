@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from . import losses
 from .foreign import CLOUD_RANGE, SIZE, Settings, spans_of
 from .sections import Count, Number, Share
 
@@ -29,6 +30,7 @@ def from_openpcdet(head: Settings, names: list[str]) -> dict[str, Any]:
             "limit_range": spans_of(after.get("POST_CENTER_LIMIT_RANGE", CLOUD_RANGE)),
         },
         "coding": {"extra_columns": 2 * ("vel" in order)},
+        "loss": losses.from_openpcdet_centres(head),
         "detection": {
             **_DECODING,
             "score_threshold": after.get("SCORE_THRESH", Share, 0.0),
@@ -113,6 +115,7 @@ def from_mmdet3d(
             "limit_range": spans_of(limits),
         },
         "coding": {"extra_columns": 2 * ("vel" in head.section("common_heads"))},
+        "loss": losses.from_mmdet3d_centres(head, train),
         "detection": detection,
     }
     coder.finish("code_size")

@@ -8,8 +8,9 @@ from typing import Any
 
 from . import mmdet3d_block, openpcdet_block
 from .load import load_config
+from .losses import spelt_out
 from .schema import Config
-from .sections import Section
+from .sections import Loss, Section
 
 _FRAMEWORKS = {"openpcdet": openpcdet_block, "mmdet3d": mmdet3d_block}
 
@@ -17,7 +18,7 @@ _FRAMEWORKS = {"openpcdet": openpcdet_block, "mmdet3d": mmdet3d_block}
 def to_framework(config: Config, framework: str, anchors_only: bool = False) -> str:
     """Return the block for "openpcdet" (YAML) or "mmdet3d" (Python).
 
-    Anchors that the framework cannot lay are refused. So is a rule of matching, coding or
+    Anchors that the framework cannot lay are refused. So is a rule of matching, coding, loss or
     detection that the config sets and the framework lacks, unless `anchors_only`. Where the
     config merely leaves our default, the framework's own habit stands, with a comment.
     """
@@ -54,6 +55,10 @@ def _differences(ours: Config, theirs: Config) -> Iterator[tuple[str, Any, Any, 
     for name in ("matching", "coding", "detection"):
         section = getattr(ours, name)
         yield from compare(name, section, getattr(theirs, name), type(section).model_fields)
+    mine, others = spelt_out(ours), spelt_out(theirs)
+    for key, field in Loss.model_fields.items():
+        if (own := getattr(mine, key)) != (other := getattr(others, key)):
+            yield f"loss.{key}", own, other, getattr(ours.loss, key) == field.default
     for name, entry in ours.classes.items():
         keys = ["nms_threshold"] + ["min_forced_iou"] * bool(theirs.classes[name].sizes)
         yield from compare(f"classes.{name}", entry, theirs.classes[name], keys)

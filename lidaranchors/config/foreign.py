@@ -22,7 +22,7 @@ class Settings:
     """One mapping in a framework's config. It remembers which keys were read."""
 
     def __init__(self, values: Any, source: str, path: str = "") -> None:
-        self._source, self._path = source, path
+        self.source, self._path = source, path
         if not isinstance(values, Mapping):
             raise ValueError(f"{source}: {path[:-1]} must be a mapping, not {values!r:.60}")
         self._values, self._unread = values, dict.fromkeys(values)
@@ -55,17 +55,17 @@ class Settings:
             self.refuse(key, f"is {value!r:.60}, which is not supported (only {supported})")
         return options[value] if isinstance(options, Mapping) else value
 
-    def section(self, *keys: str, optional: bool = False) -> "Settings":
+    def section(self, *keys: str, optional: bool = False, default: Any = _REQUIRED) -> "Settings":
         """Return the mapping under the first of `keys` that is there."""
         key = next((key for key in keys if key in self), keys[0])
-        values = self.get(key, Any, {} if optional else _REQUIRED)
-        return Settings(values, self._source, f"{self._path}{key}.")
+        values = self.get(key, Any, {} if optional else default)
+        return Settings(values, self.source, f"{self._path}{key}.")
 
     def sections(self, key: str) -> list["Settings"]:
         if not (items := self.get(key, list)):
             self.refuse(key, "is empty")
         return [
-            Settings(item, self._source, f"{self._path}{key}[{k}].") for k, item in enumerate(items)
+            Settings(item, self.source, f"{self._path}{key}[{k}].") for k, item in enumerate(items)
         ]
 
     def finish(self, *harmless: str) -> None:
@@ -77,7 +77,7 @@ class Settings:
                 )
 
     def refuse(self, key: str, reason: str) -> NoReturn:
-        raise ValueError(f"{self._source}: {self._path}{key} {reason}")
+        raise ValueError(f"{self.source}: {self._path}{key} {reason}")
 
     def checked_sizes(self, map_sizes: MapSizes) -> list[tuple[int, int]]:
         return self._checked("map_sizes", map_sizes, list[tuple[Count, Count]])

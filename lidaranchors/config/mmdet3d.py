@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..files import require
-from . import centerpoint
+from . import centerpoint, losses
 from .foreign import (
     CLOUD_RANGE,
     SIZE,
@@ -121,6 +121,7 @@ def _anchor_head(head: Settings, train: Settings, names: list[str]) -> dict[str,
     else:
         fields |= {"classes": dict.fromkeys(names), "shared_anchors": sets}
 
+    fields["loss"] = losses.from_mmdet3d(head, train, fields["coding"])
     if train.get("pos_weight", float, -1) not in (-1, 0, 1):
         train.refuse("pos_weight", "weights the positives, which is not supported; use -1")
     train.finish("allowed_border", "debug", "code_weight")

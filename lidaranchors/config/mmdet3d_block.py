@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .foreign import NO_LIMIT, cloud_range_of
+from .losses import to_mmdet3d
 from .schema import Config
 
 
@@ -59,6 +60,7 @@ def block(config: Config) -> dict[str, Any]:
         for entry, _ in sizes
     ]
     one_size_each = len(sizes) == len(config.classes) and not config.shared_anchors
+    head_losses, train_losses = to_mmdet3d(config)
     head = {
         "type": "Anchor3DHead",
         "num_classes": len(config.classes),
@@ -66,7 +68,8 @@ def block(config: Config) -> dict[str, Any]:
         "dir_offset": code.direction_offset,
         "assign_per_class": config.matching.scope == "own_class" and one_size_each,
         "anchor_generator": generator,
-        "bbox_coder": {"type": "DeltaXYZWLHRBBoxCoder", "code_size": code.code_size},
+        "bbox_coder": {"type": "DeltaXYZWLHRBBoxCoder", "code_size": 7 + (code.extra_columns or 0)},
+        **head_losses,
     }
     test = {
         "use_rotate_nms": found.nms != "unrotated",
@@ -82,7 +85,10 @@ def block(config: Config) -> dict[str, Any]:
         "model": {
             "data_preprocessor": {"voxel_layer": voxels},
             "bbox_head": head,
-            "train_cfg": {"assigner": assigners[0] if _is_pooled(config) else assigners},
+            "train_cfg": {
+                "assigner": assigners[0] if _is_pooled(config) else assigners,
+                **train_losses,
+            },
             "test_cfg": test,
         },
     }

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from . import centerpoint
+from . import centerpoint, losses
 from .documents import read_document
 from .foreign import CLOUD_RANGE, SIZE, MapSizes, Settings, strided_grid_fields
 from .sections import Count, Number, Share
@@ -97,11 +97,10 @@ def _anchor_head(head: Settings, names: list[str]) -> dict[str, Any]:
         fields["anchor_order"] = order
 
     assigner = head.section("TARGET_ASSIGNER_CONFIG")
-    assigner.choice("NAME", ["AxisAlignedTargetAssigner"])
     assigner.choice("BOX_CODER", ["ResidualCoder"])
     if assigner.get("POS_FRACTION", float, -1) >= 0:
         assigner.refuse("POS_FRACTION", "asks for sampled anchors, which is not supported; use -1")
-    iou = assigner.choice("MATCH_HEIGHT", {False: "nearest_axis", True: "3d"}, False)
+    matching = _matching(assigner)
     coder = assigner.section("BOX_CODER_CONFIG", optional=True)
     has_direction = head.get("USE_DIRECTION_CLASSIFIER", bool, False)
     coding = {
@@ -114,9 +113,24 @@ def _anchor_head(head: Settings, names: list[str]) -> dict[str, Any]:
         coding["direction_offset"] = head.get("DIR_OFFSET", Number)
     coder.finish()
     # NORM_BY_NUM_EXAMPLES sets weights that OpenPCDet's losses never read.
-    assigner.finish("SAMPLE_SIZE", "NORM_BY_NUM_EXAMPLES")
+    assigner.finish("SAMPLE_SIZE", "NORM_BY_NUM_EXAMPLES", "TOPK")
     head.finish("NUM_DIR_BINS", "DIR_OFFSET", "DIR_LIMIT_OFFSET", *_NETWORK_KEYS)
-    return fields | {"matching": {"iou": iou, "forced": "best_box"}, "coding": coding}
+    loss = losses.from_openpcdet(head, coding, is_multi)
+    return fields | {"matching": matching, "coding": coding, "loss": loss}
+
+
+def _matching(assigner: Settings) -> dict[str, Any]:
+    in_3d = assigner.get("MATCH_HEIGHT", bool, False)
+    if assigner.choice("NAME", ["AxisAlignedTargetAssigner", "ATSS"]) != "ATSS":
+        return {"iou": "3d" if in_3d else "nearest_axis", "forced": "best_box"}
+    return {
+        "method": "atss",
+        "iou": "3d" if in_3d else "bev",
+        "forced": "last_box",
+        "scope": "any_class",
+        "atss_candidates": assigner.get("TOPK", Count),
+        "atss_swaps_sides": True,
+    }
 
 
 def _anchors(head: Settings, names: list[str]) -> dict[str, Any]:

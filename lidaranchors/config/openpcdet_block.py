@@ -5,6 +5,7 @@ from typing import Any
 
 from .dump import block_yaml
 from .foreign import NO_LIMIT, cloud_range_of
+from .losses import to_openpcdet
 from .schema import Config
 
 
@@ -67,6 +68,7 @@ def block(config: Config) -> dict[str, Any]:
             "encode_angle_by_sincos": code.yaw == "sincos",
         },
     }
+    head["LOSS_CONFIG"] = to_openpcdet(config)
     per_class = bool(head.get("SEPARATE_MULTIHEAD")) and not found.nms_across_classes
     nms = {
         "MULTI_CLASSES_NMS": per_class,  # it fails on a single head

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from ..frozen import FrozenDict
 from .sections import (
     ANY_CASE,
     NUMBER,
@@ -19,6 +20,7 @@ from .sections import (
     Counts,
     Detection,
     Factors,
+    Loss,
     Matching,
     Names,
     Positive,
@@ -45,6 +47,10 @@ def _proper(vertices: Any) -> Any:
     return vertices
 
 
+def _frozen(classes: dict[str, ClassConfig]) -> dict[str, ClassConfig]:
+    return FrozenDict(classes)
+
+
 class Config(Section):
     """A checked, unchanging description of a detector's anchors. Made by `load_config`."""
 
@@ -61,11 +67,14 @@ class Config(Section):
     anchor_order: Names | None = None
     heads: tuple[Annotated[Names, Field(min_length=1)], ...] | None = None
     head_scores: Annotated[Literal["own_classes", "all_classes"], ANY_CASE] = "own_classes"
-    classes: Annotated[dict[str, ClassConfig], Field(min_length=1, max_length=MAX_CLASSES)]
+    classes: Annotated[
+        dict[str, ClassConfig], Field(min_length=1, max_length=MAX_CLASSES), AfterValidator(_frozen)
+    ]
     shared_anchors: tuple[AnchorSet, ...] = ()
     centres: Centres | None = None
     matching: Matching = Matching()
     coding: Coding = Coding()
+    loss: Loss = Loss()
     detection: Detection = Detection()
 
     @property

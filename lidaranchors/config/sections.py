@@ -32,6 +32,8 @@ Factors = Annotated[tuple[Positive, ...], Field(min_length=1), _ONE_OR_MORE]
 Counts = Annotated[tuple[Count, ...], Field(min_length=1), _ONE_OR_MORE]
 Names = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], _ONE_OR_MORE]
 Span = tuple[Number, Number]
+Weight = Annotated[float, Field(ge=0, le=1e9), NUMBER]
+MOST_CANDIDATES = 256
 
 
 def name_key(name: str) -> str:
@@ -157,12 +159,15 @@ class ClassConfig(AnchorSet):
 
 
 class Matching(Section):
+    method: Annotated[Literal["thresholds", "atss"], ANY_CASE] = "thresholds"
     iou: Annotated[Literal["bev", "3d", "nearest_axis"], ANY_CASE] = "bev"
     forced: Annotated[Literal["own_anchor", "best_box", "last_box", "none"], ANY_CASE] = (
         "own_anchor"
     )
     scope: Annotated[Literal["own_class", "any_class", "pooled"], ANY_CASE] = "own_class"
     swap_at_45_deg: bool = True
+    atss_candidates: Annotated[int, Field(ge=2, le=MOST_CANDIDATES), NUMBER] = 9
+    atss_swaps_sides: bool = False
 
 
 class Coding(Section):
@@ -171,10 +176,31 @@ class Coding(Section):
     direction_bins: Annotated[int, Field(ge=0, le=360), NUMBER] = 2
     direction_offset: Number = math.pi / 4
 
-    @property
-    def code_size(self) -> int:
-        """How many offsets the head predicts for an anchor."""
-        return 7 + (self.yaw == "sincos") + (self.extra_columns or 0)
+
+class Loss(Section):
+    """None stands for the usual value of the head that is built."""
+
+    class_weight: Weight = 1.0
+    box_weight: Weight | None = None
+    direction_weight: Weight = 0.2
+    iou_weight: Weight = 0.0
+    scores: Annotated[Literal["focal", "quality"], ANY_CASE] = "focal"
+    focal_alpha: Share = 0.25
+    focal_gamma: Annotated[Weight, Field(le=16)] = 2.0
+    positive_weight: Weight = 1.0
+    negative_weight: Weight = 1.0
+    box: Annotated[Literal["l1", "smooth_l1"], ANY_CASE] | None = None
+    beta: Positive = 1 / 9
+    code_weights: tuple[Weight, ...] | None = None
+    code_weights_scale: Annotated[Literal["loss", "error"], ANY_CASE] = "loss"
+    yaw_error: Annotated[Literal["sine", "plain"], ANY_CASE] | None = None
+    divide_by: Annotated[Literal["batch", "frame"], ANY_CASE] = "batch"
+    box_count_offset: Weight = 0.0
+    unsupported: str | None = None
+
+
+# The usual `box_weight` and `box` of each head.
+ANCHOR_BOX_LOSS, CENTRE_BOX_LOSS = (2.0, "smooth_l1"), (0.25, "l1")
 
 
 class Detection(Section):
@@ -187,6 +213,7 @@ class Detection(Section):
     nms_threshold: Annotated[Number, Field(ge=0)] = 0.1
     nms_across_classes: bool = False
     soft_nms_sigma: Positive | None = None
+    vote_iou: Share | None = None
     max_per_class: Count | None = None
     max_detections: Count | None = 500
 

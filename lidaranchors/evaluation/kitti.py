@@ -25,6 +25,7 @@ from ..kernels.evaluation import (
     sample_thresholds,
     take_in_turn,
 )
+from ..kernels.overlap import shared_by
 from ..kernels.shapes import BEV, VOLUME
 from .pairing import Pairing, Pairs, overlaps_by_frame, pair_frames
 from .result import Curves, Evaluation
@@ -173,7 +174,7 @@ class _Scorer:
         rows, others, ious = overlaps_by_frame(boxes, own_starts, regions, starts, BEV)
         rows, others, ious = rows[ious > 0], others[ious > 0], ious[ious > 0]
         areas = boxes[rows, 3:5].prod(axis=1)
-        shared = ious / (1 + ious) * (areas + regions[others, 3:5].prod(axis=1))
+        shared = shared_by(ious, areas, regions[others, 3:5].prod(axis=1))
         np.maximum.at(cover, rows, shared / areas)
         return cover
 

@@ -6,46 +6,12 @@ the same way whatever the layout of the logits.
 """
 
 import math
-from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from ..aliases import Array
 from .jit import kernel, unsigned, unsigned32
-from .lattice import block_of
-
-WORD = 64  # logits to a word of the bitmap
-
-
-@intrinsic
-def _compare_word(typing_context: Any, logits: Any, start: Any, cutoff: Any) -> Any:
-    """Return a bit for each of 64 logits that is not in (-inf, cutoff): high, or not finite.
-
-    No loop that the compiler vectorises yields packed bits, so this spells out the vector.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, lanes = ir.VectorType(ir.FloatType(), WORD), ir.VectorType(ir.IntType(32), WORD)
-        data = context.make_array(logits)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
-        values = builder.load(address, align=4)
-        single = builder.insert_element(vector(None), arguments[2], ir.IntType(32)(0))
-        high = builder.fcmp_unordered(
-            ">=", values, builder.shuffle_vector(single, single, lanes(None))
-        )
-        endless = builder.fcmp_ordered("==", values, vector([-math.inf] * WORD))
-        return builder.bitcast(builder.or_(high, endless), ir.IntType(WORD))
-
-    return numba.uint64(logits, numba.intp, numba.float32), generate
-
-
-@intrinsic
-def _count_bits(typing_context: Any, word: Any) -> Any:
-    return numba.int64(numba.uint64), lambda context, builder, _, words: builder.ctpop(words[0])
+from .lanes import WORD, compare_word, count_bits, trailing_zeros
 
 
 @kernel
@@ -54,13 +20,13 @@ def mark_passing(start: int, stop: int, logits: Array, cutoff: float, bitmap: Ar
     count, whole = 0, len(logits) // WORD
     for word in range(start, stop):
         if word < whole:
-            bits = _compare_word(logits, word * WORD, np.float32(cutoff))
+            bits = compare_word(logits, word * WORD, np.float32(cutoff))
         else:
             bits = unsigned(0)
             for k in range(len(logits) - word * WORD):
                 bits |= unsigned(not -np.inf < logits[word * WORD + k] < cutoff) << unsigned(k)
         bitmap[word] = bits
-        count += _count_bits(bits)
+        count += count_bits(bits)
     return count
 
 
@@ -70,7 +36,7 @@ def read_marked(logits: Array, bitmap: Array, count: int) -> tuple[Array, Array]
     positions, values = np.empty(count, np.int64), np.empty(count, np.float32)
     at = 0
     for word in range(len(bitmap)):
-        bits = bitmap[word]
+        bits = unsigned(bitmap[word])
         while bits:
             positions[at] = word * WORD + np.int64(trailing_zeros(bits))
             values[at] = logits[positions[at]]
@@ -113,8 +79,8 @@ def make_keys(
 @kernel
 def choose_candidates(
     keys: Array,
-    blocks: Array,
-    anchor_count: int,
+    map_starts: Array,
+    map_levels: Array,
     class_count: int,
     best_class_only: bool,
     top_k_first: bool,
@@ -124,12 +90,13 @@ def choose_candidates(
     """Walk sorted keys; return the rows, classes and scores of those that go on to NMS.
 
     The top-k counts anchors per level if it comes first, and otherwise candidates per NMS group.
+    `map_starts` has each map's first row, and then the number of all rows.
     """
     rows, classes = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
     scores, magnitude = np.empty(len(keys)), np.empty(1, np.int32)
     as_float = magnitude.view(np.float32)
-    marked = np.zeros(anchor_count // 8 + 1, np.uint8)
-    taken = np.zeros(max(class_count, blocks["level"].max() + 1), np.int64)
+    marked = np.zeros(map_starts[-1] // 8 + 1, np.uint8)
+    taken = np.zeros(max(class_count, map_levels.max() + 1), np.int64)
     count = 0
     for key in keys:
         row, class_index = divmod(unsigned32(key & 0xFFFFFFFF), unsigned32(class_count))
@@ -141,7 +108,10 @@ def choose_candidates(
             marked[byte] |= bit
         if not (top_k_first and met_before):
             if top_k_first:
-                quota = blocks[block_of(blocks, row)].level
+                place = 0
+                while row >= map_starts[place + 1]:
+                    place += 1
+                quota = map_levels[place]
             else:
                 quota = 0 if across_classes else np.int64(class_index)
             if taken[quota] == top_k:

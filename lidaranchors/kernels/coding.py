@@ -11,7 +11,7 @@ import numpy as np
 
 from ..aliases import Array
 from .jit import formula, kernel
-from .ops import Real, at_least, at_most, atan2, cos, exp, floor, log, sin, sqrt
+from .ops import Real, at_least, at_most, exp, floor, log, sqrt
 
 Columns = Any
 
@@ -46,6 +46,11 @@ def encode_extent(box: Columns, anchor: Columns) -> tuple[Real, ...]:
 
 
 @formula
+def decode_size(size: Real, log_ratio: Real) -> Real:
+    return size * exp(at_most(log_ratio, _LARGEST_LOG_RATIO))
+
+
+@formula
 def decode_extent(delta: Columns, anchor: Columns) -> tuple[Real, ...]:
     """Invert `encode_extent`."""
     length, width, height = _sizes(anchor)
@@ -54,22 +59,10 @@ def decode_extent(delta: Columns, anchor: Columns) -> tuple[Real, ...]:
         anchor[0] + delta[0] * diagonal,
         anchor[1] + delta[1] * diagonal,
         anchor[2] + delta[2] * height,
-        length * exp(at_most(delta[3], _LARGEST_LOG_RATIO)),
-        width * exp(at_most(delta[4], _LARGEST_LOG_RATIO)),
-        height * exp(at_most(delta[5], _LARGEST_LOG_RATIO)),
+        decode_size(length, delta[3]),
+        decode_size(width, delta[4]),
+        decode_size(height, delta[5]),
     )
-
-
-@formula
-def encode_sincos(yaw: Real, anchor_yaw: Real) -> tuple[Real, Real]:
-    return cos(yaw) - cos(anchor_yaw), sin(yaw) - sin(anchor_yaw)
-
-
-@formula
-def decode_yaw(delta: Columns, anchor_yaw: Real, sincos: bool) -> Real:
-    if sincos:
-        return atan2(delta[7] + sin(anchor_yaw), delta[6] + cos(anchor_yaw))
-    return delta[6] + anchor_yaw
 
 
 @formula
@@ -89,39 +82,32 @@ def wrap_yaw(yaw: Real) -> Real:
 
 
 @kernel
-def encode(start: int, stop: int, boxes: Array, anchors: Array, sincos: bool, out: Array) -> None:
-    """Fill `out`. Columns that the anchors lack count as 0 in them."""
+def encode(start: int, stop: int, boxes: Array, anchors: Array, out: Array) -> None:
+    """Fill `out` but for the yaw's columns. Columns that the anchors lack count as 0 in them."""
+    shift = out.shape[1] - boxes.shape[1]
     for k in range(start, stop):
         box, anchor, delta = boxes[k], anchors[k], out[k]
         delta[0], delta[1], delta[2], delta[3], delta[4], delta[5] = encode_extent(box, anchor)
-        if sincos:
-            delta[6], delta[7] = encode_sincos(box[6], anchor[6])
-        else:
-            delta[6] = box[6] - anchor[6]
-        for column in range(7, len(delta) - sincos):
-            delta[column + sincos] = box[column] - (anchor[column] if column < len(anchor) else 0)
+        for column in range(7, len(box)):
+            delta[column + shift] = box[column] - (anchor[column] if column < len(anchor) else 0)
 
 
 @kernel
-def decode(start: int, stop: int, deltas: Array, anchors: Array, sincos: bool, out: Array) -> None:
+def decode(start: int, stop: int, deltas: Array, anchors: Array, out: Array) -> None:
+    """Fill `out` but for the yaw."""
+    shift = deltas.shape[1] - out.shape[1]
     for k in range(start, stop):
         box, anchor, delta = out[k], anchors[k], deltas[k]
         box[0], box[1], box[2], box[3], box[4], box[5] = decode_extent(delta, anchor)
-        box[6] = decode_yaw(delta, anchor[6], sincos)
         for column in range(7, len(box)):
-            box[column] = delta[column + sincos] + (anchor[column] if column < len(anchor) else 0)
+            box[column] = delta[column + shift] + (anchor[column] if column < len(anchor) else 0)
 
 
 @kernel
-def direction_bins(deltas: Array, anchors: Array, sincos: bool, offset: float, bins: int) -> Array:
-    """Return the bin of each heading *as it will be decoded*.
-
-    Taken from the box itself, a heading on a bin's edge could fall on the other side once its
-    offset is rounded to float32, and come back turned by a whole sector.
-    """
-    out = np.empty(len(deltas), np.int64)
-    for k in range(len(deltas)):
-        out[k] = int(_sector(decode_yaw(deltas[k], anchors[k, 6], sincos), offset, bins)) % bins
+def direction_bins(yaws: Array, offset: float, bins: int) -> Array:
+    out = np.empty(len(yaws), np.int64)
+    for k in range(len(yaws)):
+        out[k] = int(_sector(yaws[k], offset, bins)) % bins
     return out
 
 

@@ -6,7 +6,7 @@ from ..aliases import Array
 from .jit import formula, helper, kernel, unsigned
 from .lanes import WIDTH, store
 from .neighbours import build_index, find_neighbours
-from .overlap import iou
+from .overlap import iou, shared_by
 from .shapes import shape_at, shapes_at, to_shapes
 
 _BATCH = 256  # pairs that fit the first-level cache
@@ -64,6 +64,15 @@ def iou_paired(start: int, stop: int, a: Array, b: Array, view: int, out: Array)
         iou_of_pairs(first, each, second, each, len(results), ious)
         for k in range(len(results)):
             results[k] = ious[k]
+
+
+@kernel
+def to_intersections(ious: Array, a_sizes: Array, b_sizes: Array) -> None:
+    """Turn a matrix of IoUs into shared areas or volumes, in place."""
+    for row in range(len(a_sizes)):
+        for column in range(len(b_sizes)):
+            if ious[row, column] > 0:
+                ious[row, column] = shared_by(ious[row, column], a_sizes[row], b_sizes[column])
 
 
 @kernel

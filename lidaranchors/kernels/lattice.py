@@ -4,27 +4,41 @@ The anchor of a kind at (column, row) of the map lies at (x0 + column * dx, y0 +
 row `first_row + (row * columns + column) * row_step` of the network's output.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..aliases import Array
-from .jit import formula, kernel, unsigned32
+from .jit import formula, kernel, record, unsigned32
 
 ANY_CLASS = -1
+FARTHEST_IN_FLOAT32 = 2048.0  # metres; beyond this, its steps are over a tenth of a millimetre
 
-KIND = np.dtype(
+KIND = record(
     [(name, "f8") for name in ("x0", "y0", "dx", "dy", "z", "length", "width", "height", "yaw")]
     + [(name, "f8") for name in ("positive_iou", "negative_iou", "min_forced_iou")]
     + [(name, "i8") for name in ("columns", "rows", "first_row", "row_step")]
     # Kinds of one group compete to be a box's best anchor.
     + [(name, "i8") for name in ("group", "class_index")]
 )
-BLOCK = np.dtype([(name, "i8") for name in ("first_row", "first_kind", "kinds", "level")])
+BLOCK = record([(name, "i8") for name in ("first_row", "first_kind", "kinds", "level")])
 
 
 @formula
 def coordinate(origin: float, step: float, index: int) -> float:
-    """Return a position rounded to float32, exactly as `grid.anchors` holds it."""
-    return np.float64(np.float32(origin + index * step))
+    """Return a position as `grid.anchors` holds it: rounded to float32, but for one on a map."""
+    exact = origin + index * step
+    return np.float64(np.float32(exact)) if abs(exact) <= FARTHEST_IN_FLOAT32 else exact
+
+
+@formula
+def nearest_cell(position: float, origin: float, step: float, count: int) -> int:
+    return int(min(max((position - origin) / step + 0.5, 0), count - 1))
+
+
+@formula
+def row_of(kind: Any, row: int, column: int) -> int:
+    return kind.first_row + (row * kind.columns + column) * kind.row_step
 
 
 @formula
@@ -78,7 +92,7 @@ def lay_anchors(start: int, stop: int, kinds: Array, out: Array) -> None:
     """
     first = kinds[0]
     width = first.columns * len(kinds) * 7
-    pattern, is_y = np.zeros(width, np.float32), np.zeros(width, np.bool_)
+    pattern, is_y = np.zeros(width, out.dtype), np.zeros(width, np.bool_)
     at = 0
     for column in range(first.columns):
         for kind in kinds:
@@ -87,7 +101,7 @@ def lay_anchors(start: int, stop: int, kinds: Array, out: Array) -> None:
             pattern[at + 5], pattern[at + 6] = kind.height, kind.yaw
             at += 7
     for row in range(start, stop):
-        y = np.float32(coordinate(first.y0, first.dy, row))
+        y = out.dtype.type(coordinate(first.y0, first.dy, row))
         line = out[first.first_row * 7 + row * width :]
         for k in range(width):
             value = pattern[k]

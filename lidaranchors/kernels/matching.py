@@ -1,29 +1,17 @@
-"""Decides, anchor by anchor, what the pairs of `pairs` amount to."""
+"""Matches boxes with the anchors of a grid."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from ..aliases import Array
-from .jit import kernel, unsigned, unsigned32
-from .lattice import ANY_CLASS, coordinate
+from .forcing import BEST_BOX, OWN_ANCHOR, Pairs, Resolved, adopt_orphans, resolve
+from .jit import formula, kernel
+from .lattice import ANY_CLASS, coordinate, nearest_cell, row_of
 from .neighbours import build_index, find_neighbours
 from .overlap import iou
-from .pairs import Pairs, moved
+from .pairs import find_pairs, moved
 from .shapes import shape_at
-
-# Who gets an anchor that is some box's best.
-OWN_ANCHOR, BEST_BOX, LAST_BOX, NOT_FORCED = range(4)
-
-
-class Matches(NamedTuple):
-    positive: Array  # rising rows
-    box_index: Array
-    iou: Array
-    kinds: Array
-    ignored: Array  # rising rows
-    orphans: Array  # boxes that had a best anchor, and lost them all to other boxes
 
 
 @kernel
@@ -41,82 +29,48 @@ def snap_to_axes(boxes: Array, swap_at_45_deg: bool) -> Array:
 
 
 @kernel
-def _stable_order(rows: Array) -> Array:
-    """Radix sort: several times faster than Numba's own sort at these sizes."""
-    keys, spare = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
-    highest = 0
-    for k in range(len(rows)):
-        keys[k], highest = (np.int64(rows[k]) << 32) | k, max(highest, rows[k])
-    bits = 7 if len(rows) < 1024 else 11
-    starts, digit, shift = np.empty((1 << bits) + 1, np.uint32), (1 << bits) - 1, 32
-    while highest >> (shift - 32):
-        starts[:] = 0
-        for key in keys:
-            starts[unsigned((key >> shift & digit) + 1)] += 1
-        for k in range(digit):
-            starts[k + 1] += starts[k]
-        for key in keys:
-            slot = unsigned(key >> shift & digit)
-            spare[starts[slot]] = key
-            starts[slot] += 1
-        keys, spare, shift = spare, keys, shift + bits
-    for k in range(len(keys)):
-        keys[k] &= 0xFFFFFFFF
-    return keys.view(np.uint64)
+def match_frame(
+    shapes: Array, classes: Array, kinds: Array, anchors: Array, allowed: Array, rule: int
+) -> Resolved:
+    """Match one frame's boxes by thresholds. The arguments are those of `find_pairs`."""
+    # With a literal False, Numba would compile `find_pairs` once more.
+    pairs = find_pairs(shapes, classes, kinds, anchors, allowed, bool(np.bool_(False)))
+    return settle(pairs, shapes, classes, kinds, anchors, allowed, rule)
 
 
 @kernel
-def resolve(pairs: Pairs, kinds: Array, box_count: int, rule: int) -> Matches:
-    order, size = _stable_order(pairs.rows), len(pairs.rows)
-    rows, boxes, kind_of, ious, is_best = pairs
-    positive, box_index = np.empty(size, np.int64), np.empty(size, np.int64)
-    matched_iou, matched_kind = np.empty(size), np.empty(size, np.int32)
-    ignored = np.empty(size, np.int64)
-    has_best, has_anchor = np.zeros(box_count, np.bool_), np.zeros(box_count, np.bool_)
-
-    positives = ignores = k = 0
-    while k < size:
-        top = claim = order[k]  # the pair of highest IoU; the pair that forces this anchor
-        row, claimed = rows[top], False
-        while k < size and rows[order[k]] == row:
-            pair = order[k]
-            k += 1
-            if ious[pair] > ious[top]:
-                top = pair
-            if is_best[pair] and rule != NOT_FORCED:
-                has_best[boxes[pair]] = True
-                if not claimed or rule == LAST_BOX or ious[pair] > ious[claim]:
-                    claim, claimed = pair, True
-        kind = kinds[unsigned32(kind_of[top])]
-        passes = ious[top] >= kind.positive_iou
-        if claimed and (rule == LAST_BOX or not passes):
-            top = top if rule == BEST_BOX else claim
-        if claimed or passes:
-            positive[positives], box_index[positives] = row, boxes[top]
-            matched_iou[positives], matched_kind[positives] = ious[top], kind_of[top]
-            has_anchor[boxes[top]] = True
-            positives += 1
-        else:
-            ignored[ignores] = row
-            ignores += ious[top] >= kind.negative_iou
-
-    orphans, lost = np.empty(box_count, np.int64), 0
-    for box in range(box_count):
-        orphans[lost] = box
-        lost += has_best[box] and not has_anchor[box]
-    return Matches(
-        positive[:positives].copy(),
-        box_index[:positives].copy(),
-        matched_iou[:positives],
-        matched_kind[:positives],
-        ignored[:ignores].copy(),
-        orphans[:lost],
-    )
+def settle(
+    pairs: Pairs,
+    shapes: Array,
+    classes: Array,
+    kinds: Array,
+    anchors: Array,
+    allowed: Array,
+    rule: int,
+) -> Resolved:
+    """Resolve the pairs that matter, and look up the other overlaps where the rule needs them."""
+    resolved = resolve(pairs, kinds, len(shapes), rule)
+    if rule == BEST_BOX:
+        _prefer_best_box(resolved, shapes, classes, kinds, anchors)
+    if rule != OWN_ANCHOR or len(resolved.orphans) == 0:
+        return resolved
+    # The orphans' own overlaps nearly always suffice, so the others are at first given no size.
+    listed, is_listed = np.zeros_like(shapes), np.zeros(len(shapes), np.bool_)
+    chosen, is_done = resolved.orphans, False
+    while not is_done:
+        for box in chosen:
+            is_listed[box] = True
+            for column in range(shapes.shape[1]):
+                listed[box, column] = shapes[box, column]
+        options = find_pairs(listed, classes, kinds, anchors, allowed, bool(np.bool_(True)))
+        resolved, is_done = adopt_orphans(resolved, options, is_listed, kinds)
+        chosen = np.arange(len(shapes))
+    return resolved
 
 
 @kernel
-def prefer_best_box(
-    matches: Matches, boxes: Array, classes: Array, kinds: Array, anchors: Array
+def _prefer_best_box(
+    matches: Resolved, boxes: Array, classes: Array, kinds: Array, anchors: Array
 ) -> None:
     """Give each anchor forced below its negative threshold to the box that it overlaps most.
 
@@ -135,3 +89,52 @@ def prefer_best_box(
                 value = iou(anchor, shape_at(boxes, box))
                 if (value, -box) > (matches.iou[k], -matches.box_index[k]):
                     matches.iou[k], matches.box_index[k] = value, box
+
+
+@kernel
+def paired_ious(first: Array, second: Array) -> Array:
+    ious = np.empty(len(first))
+    for k in range(len(ious)):
+        ious[k] = iou(shape_at(first, k), shape_at(second, k))
+    return ious
+
+
+@kernel
+def nearest_anchors(boxes: Array, classes: Array, kinds: Array, allowed: Array, out: Array) -> None:
+    """Fill (boxes, groups, K) `out`, which holds -1, with each group's nearest rows to each box.
+
+    The distance is between centres, in 3D, and ties go to the lower row. A kind's K nearest cells
+    are among the K nearest along x and the K nearest along y.
+    """
+    count = out.shape[2]
+    distances = np.empty((out.shape[1], count))
+    for box in range(len(boxes)):
+        x, y, z = boxes[box, 0], boxes[box, 1], boxes[box, 2]
+        distances.fill(np.inf)
+        for kind in kinds:
+            if kind.class_index != ANY_CLASS and kind.class_index != classes[box]:
+                continue
+            rows, known = out[box, kind.group], distances[kind.group]
+            for row in _around(nearest_cell(y, kind.y0, kind.dy, kind.rows), count, kind.rows):
+                beside = (coordinate(kind.y0, kind.dy, row) - y) ** 2 + (kind.z - z) ** 2
+                for column in _around(
+                    nearest_cell(x, kind.x0, kind.dx, kind.columns), count, kind.columns
+                ):
+                    distance = (coordinate(kind.x0, kind.dx, column) - x) ** 2 + beside
+                    own, place = row_of(kind, row, column), count
+                    if len(allowed) and not allowed[own]:
+                        continue
+                    while place and (distance, own) < (known[place - 1], rows[place - 1]):
+                        place -= 1
+                        if place + 1 < count:
+                            known[place + 1], rows[place + 1] = known[place], rows[place]
+                    if place < count:
+                        known[place], rows[place] = distance, own
+
+
+@formula
+def _around(middle: int, count: int, size: int) -> range:
+    """Return the cells of an axis among which are the `count` nearest to a point in `middle`."""
+    span = count + 2
+    first = max(min(middle - span // 2, size - span), 0)
+    return range(first, min(first + span, size))

@@ -9,11 +9,10 @@ that a far outlier costs nothing.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ..aliases import Array
-from .jit import formula, helper, kernel, unsigned
-from .lanes import WIDTH, as_bits, load
+from .jit import formula, helper, kernel, record, unsigned
+from .lanes import WIDTH, as_bits, load, trailing_zeros
 from .ops import at_least, clamp
 from .overlap import Shape, X, Y, reach, volume
 from .shapes import shape_at
@@ -22,7 +21,7 @@ _TIERS, _OCTAVES_A_TIER = 24, 2
 _FEW = 320  # boxes that are quicker to scan than to look up
 _FARTHEST_CELL = 2.0**50
 _SMALLEST_REACH = 1e-6
-_TIER = np.dtype(
+_TIER = record(
     [("reach", "f8"), ("per_cell", "f8"), ("boxes", "i8"), ("first", "i8"), ("mask", "i8"),
      ("pitch", "i8")]
 )  # fmt: skip

@@ -1,7 +1,7 @@
 """The few operations that formulas need beyond arithmetic.
 
-The Python body of each works on PyTorch tensors, and its compiled bodies on floats and on lanes.
-A formula written with them is therefore a kernel's inner loop and a differentiable function.
+Each works on floats and lanes in a kernel, and on NumPy arrays and PyTorch tensors outside. A
+formula written with them is therefore a kernel's inner loop and a differentiable function.
 """
 
 import functools
@@ -10,24 +10,23 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.extending import overload
 
+from .internals import extend_to_lanes
 from .jit import F, formula
-from .lanes import FLAGS, LANES, PAIRS, define, native
 
-Real = Any  # a float or lanes in a kernel, a tensor under PyTorch
+Real = Any  # a float or lanes in a kernel; an array or a tensor outside
 
 
-def _on_floats(body: Callable[..., Any]) -> Callable[[F], F]:
+def _operation(on_floats: Callable[..., Any], on_arrays: Callable[..., Any]) -> Callable[[F], F]:
     def choose(*given: Any) -> Any:
-        return body if isinstance(given[0], types.Number | types.Boolean) else None
+        return on_floats if isinstance(given[0], types.Number | types.Boolean) else None
 
     def register(on_tensors: F) -> F:
         @functools.wraps(on_tensors)
-        def function(*values: Real) -> Real:  # plain floats come from CUDA's simulator
-            return (body if np.isscalar(values[0]) else on_tensors)(*values)
+        def function(*values: Real) -> Real:
+            return (on_tensors if hasattr(values[0], "detach") else on_arrays)(*values)
 
         options = {"forceinline": True, "error_model": "numpy"}
         overload(function, jit_options=options, strict=False)(choose)
@@ -36,54 +35,54 @@ def _on_floats(body: Callable[..., Any]) -> Callable[[F], F]:
     return register
 
 
-@_on_floats(lambda condition, yes, no: yes if condition else no)
+@_operation(
+    lambda condition, yes, no: yes if condition else no, lambda *given: np.where(*given)[()]
+)
 def where(condition: Real, yes: Real, no: Real) -> Real:
     import torch
 
     return torch.where(condition, yes, no)
 
 
-@_on_floats(lambda value: value)
+@_operation(lambda value: value, lambda value: value)
 def without_gradient(value: Real) -> Real:
     return value.detach()
 
 
-@_on_floats(lambda value: np.floor(value))
+@_operation(lambda value: np.floor(value), np.floor)
 def floor(value: Real) -> Real:
     return value.floor()
 
 
-define(where, [(FLAGS, *pair) for pair in PAIRS], LANES, ir.IRBuilder.select)
-define(without_gradient, [(LANES,)], LANES, lambda builder, value: value)
-define(floor, [(LANES,)], LANES, native("floor"))
+extend_to_lanes(where, floor, without_gradient)
 
 
-@_on_floats(lambda value: math.sqrt(value))
+@_operation(lambda value: math.sqrt(value), np.sqrt)
 def sqrt(value: Real) -> Real:
     return value.sqrt()
 
 
-@_on_floats(lambda value: math.log(value))
+@_operation(lambda value: math.log(value), np.log)
 def log(value: Real) -> Real:
     return value.log()
 
 
-@_on_floats(lambda value: math.exp(value))
+@_operation(lambda value: math.exp(value), np.exp)
 def exp(value: Real) -> Real:
     return value.exp()
 
 
-@_on_floats(lambda value: math.cos(value))
+@_operation(lambda value: math.cos(value), np.cos)
 def cos(value: Real) -> Real:
     return value.cos()
 
 
-@_on_floats(lambda value: math.sin(value))
+@_operation(lambda value: math.sin(value), np.sin)
 def sin(value: Real) -> Real:
     return value.sin()
 
 
-@_on_floats(lambda y, x: math.atan2(y, x))
+@_operation(lambda y, x: math.atan2(y, x), np.arctan2)
 def atan2(y: Real, x: Real) -> Real:
     return y.atan2(x)
 

@@ -26,7 +26,7 @@ Shape = Any
 X, Y, HALF_LENGTH, HALF_WIDTH, COS, SIN, Z, HALF_HEIGHT = range(8)
 
 # Turns parallel edges by far less than rounding does, so that no slope is zero.
-_TILT = 1e-100
+TILT, FLOAT32_TILT = 1e-100, 1e-12
 
 
 @formula
@@ -44,7 +44,7 @@ def _edge_integral(x: Real, y: Real, dx: Real, dy: Real, half: Real, a: Real, b:
 
 
 @formula
-def overlap_area(first: Shape, second: Shape) -> Real:
+def overlap_area(first: Shape, second: Shape, tilt: float) -> Real:
     """Return the area shared by two footprints: exactly 0 if they are apart or only touch."""
     a, b = first[HALF_LENGTH], first[HALF_WIDTH]
     p, q = second[HALF_LENGTH], second[HALF_WIDTH]
@@ -58,7 +58,7 @@ def overlap_area(first: Shape, second: Shape) -> Real:
     x, c = where(c < 0.0, -x, x), where(c < 0.0, -c, c)
     y, s = where(s < 0.0, -y, y), where(s < 0.0, -s, s)
     c = where(s > 0.0, c, 1.0)  # so that a box meets itself with an IoU of exactly 1
-    c, s = c + _TILT, s + _TILT
+    c, s = c + tilt, s + tilt
 
     area = (
         _edge_integral(x + q * s, y - q * c, c, s, p, a, b)
@@ -91,10 +91,21 @@ def overlap_height(first: Shape, second: Shape) -> Real:
 @formula
 def iou(first: Shape, second: Shape) -> Real:
     """Return the IoU of two shapes, in [0, 1]. For BEV IoU, give both the same z and height."""
-    shared = overlap_area(first, second) * overlap_height(first, second)
+    return tilted_iou(first, second, TILT)
+
+
+@formula
+def tilted_iou(first: Shape, second: Shape, tilt: float) -> Real:
+    shared = overlap_area(first, second, tilt) * overlap_height(first, second)
     shared = at_most(shared, at_most(volume(first), volume(second)))
     union = volume(first) + volume(second) - shared
     return at_most(shared / where(union > 0.0, union, 1.0), 1.0)
+
+
+@formula
+def shared_by(iou: Real, first_size: Real, second_size: Real) -> Real:
+    """Return the area or volume that two boxes of these sizes share at this IoU."""
+    return iou / (1.0 + iou) * (first_size + second_size)
 
 
 @formula

@@ -5,35 +5,24 @@ nearest the box give a lower bound on that best, and so a floor on the IoU. The 
 least overlap, which only anchors in a small window around the box can have.
 """
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..aliases import Array
-from .jit import formula, helper, kernel, unsigned
+from .forcing import TIE, Pairs, least_forced_iou
+from .jit import formula, helper, kernel, record, unsigned
 from .lanes import WIDTH, load, store
-from .lattice import ANY_CLASS, coordinate
+from .lattice import ANY_CLASS, FARTHEST_IN_FLOAT32, coordinate, nearest_cell, row_of
 from .overlap import COS, HALF_LENGTH, HALF_WIDTH, SIN, Shape, X, Y, iou, overlap_height, volume
 from .shapes import shape_at
 
-TIE = 1e-6
 MAX_PAIRS = 2**27
 
-_WINDOW = np.dtype(
+_WINDOW = record(
     [(name, "i4") for name in ("box", "kind", "left", "right", "bottom", "top")]
     + [("along", "f8"), ("across", "f8")]
 )
-
-
-class Pairs(NamedTuple):
-    """In order of box. `is_best` marks anchors that tie for their box's best in their group."""
-
-    rows: Array
-    boxes: Array
-    kinds: Array
-    ious: Array
-    is_best: Array
 
 
 @formula
@@ -61,16 +50,6 @@ def _cells_within(centre: float, reach: float, origin: float, step: float, count
     return int(first), int(min(max((centre + reach - origin) / step + 1.0, 0.0), count))
 
 
-@formula
-def _nearest(position: float, origin: float, step: float, count: int) -> int:
-    return int(min(max((position - origin) / step + 0.5, 0), count - 1))
-
-
-@formula
-def _row_of(kind: Any, row: int, column: int) -> int:
-    return kind.first_row + (row * kind.columns + column) * kind.row_step
-
-
 @helper
 def _open_window(window: Any, box: Shape, anchor: Shape, kind: Any, floor: float) -> int:
     """Bound the cells where the IoU can reach `floor`; return how many there are."""
@@ -78,7 +57,8 @@ def _open_window(window: Any, box: Shape, anchor: Shape, kind: Any, floor: float
     least = floor / (1 + floor) * (volume(box) + volume(anchor)) * (1 - 1e-9)
     if height <= 0 or least > min(volume(box), volume(anchor)):
         return 0
-    slack = 2e-7 * (abs(box[X]) + abs(box[Y]) + anchor[HALF_LENGTH] + box[HALF_LENGTH])
+    away = min(abs(box[X]) + abs(box[Y]), 2 * FARTHEST_IN_FLOAT32)
+    slack = 2e-7 * (away + anchor[HALF_LENGTH] + box[HALF_LENGTH])
     reach_x = reach_y = np.inf
     for frame, other in ((anchor, box), (box, anchor)):
         along, across = _leeway(frame, other, least / height)
@@ -116,10 +96,10 @@ def _find_windows(
             for k in group:
                 kind = kinds[k]
                 if known < kind.negative_iou + TIE and kind.min_forced_iou < kind.negative_iou:
-                    column = _nearest(shape[X], kind.x0, kind.dx, kind.columns)
-                    row = _nearest(shape[Y], kind.y0, kind.dy, kind.rows)
+                    column = nearest_cell(shape[X], kind.x0, kind.dx, kind.columns)
+                    row = nearest_cell(shape[Y], kind.y0, kind.dy, kind.rows)
                     x, y = coordinate(kind.x0, kind.dx, column), coordinate(kind.y0, kind.dy, row)
-                    if len(allowed) == 0 or allowed[_row_of(kind, row, column)]:
+                    if len(allowed) == 0 or allowed[row_of(kind, row, column)]:
                         known = max(known, iou(moved(shape_at(anchors, k), x, y), shape))
             for k in group:
                 kind = kinds[k]
@@ -156,7 +136,7 @@ def _visit(
         for column in range(window.left, window.right):
             x = coordinate(kind.x0, kind.dx, column)
             xs[count], ys[count] = x, y
-            rows[count] = _row_of(kind, row, column)
+            rows[count] = row_of(kind, row, column)
             if len(allowed) and not allowed[rows[count]]:
                 continue
             east, north = x - box[X], y - box[Y]
@@ -207,7 +187,7 @@ def find_pairs(
             best = max(best, ious[pair])
         for done in range(first, w + 1):
             k = windows[done].kind
-            tie = max(best - TIE, 1e-300) if best >= kinds[k].min_forced_iou else math.inf
+            tie = least_forced_iou(best, kinds[k])
             least = 1e-300 if every_overlap else min(kinds[k].negative_iou, tie)
             for pair in range(unsigned(start), unsigned(ends[done])):
                 value, to = ious[pair], unsigned(kept)

@@ -65,20 +65,43 @@ def draw_boxes(boxes: Array) -> Raster:
     return Raster(shapes, per_cell, side, starts, members)
 
 
+@formula
+def _slots_at(raster: Raster, x: float, y: float) -> range:
+    """Return where `members` lists the boxes that may hold a point."""
+    wrap = raster.side - 1
+    cell = (cell_of(y, raster.per_cell) & wrap) * raster.side + (cell_of(x, raster.per_cell) & wrap)
+    return range(raster.starts[unsigned(cell)], raster.starts[unsigned(cell + 1)])
+
+
 @kernel
 def locate_points(start: int, stop: int, points: Array, raster: Raster, first_box: Array) -> Array:
     """Write to `first_box` the first box that holds each point; return every box's count."""
     counts = np.zeros(len(raster.shapes), np.int64)
-    wrap = raster.side - 1
     for point in range(unsigned(start), unsigned(stop)):
         x, y, z = points[point, 0], points[point, 1], points[point, 2]
-        row, column = cell_of(y, raster.per_cell) & wrap, cell_of(x, raster.per_cell) & wrap
-        cell = row * raster.side + column
         first = -1
-        for slot in range(raster.starts[unsigned(cell)], raster.starts[unsigned(cell + 1)]):
+        for slot in _slots_at(raster, x, y):
             box = raster.members[slot]
             if holds(shape_at(raster.shapes, box), x, y, z):
                 counts[box] += 1
                 first = box if first < 0 else first
         first_box[point] = first
     return counts
+
+
+@kernel
+def list_points(points: Array, raster: Raster, first_box: Array, counts: Array) -> Array:
+    """Return the points of each box in turn, given the results of `locate_points`."""
+    ends, total = np.empty(len(counts), np.int64), 0
+    for box in range(len(counts)):
+        ends[box], total = total, total + counts[box]
+    listed = np.empty(total, np.int64)
+    for point in range(len(points)):
+        if first_box[point] >= 0:
+            x, y, z = points[point, 0], points[point, 1], points[point, 2]
+            for slot in _slots_at(raster, x, y):
+                box = raster.members[slot]
+                if holds(shape_at(raster.shapes, box), x, y, z):
+                    listed[ends[box]] = point
+                    ends[box] += 1
+    return listed

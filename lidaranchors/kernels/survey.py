@@ -5,10 +5,10 @@ import numpy as np
 from ..aliases import Array
 from .jit import formula, kernel
 from .lanes import WIDTH, load, store
-from .matching import BEST_BOX, OWN_ANCHOR, prefer_best_box, resolve
+from .matching import match_frame
 from .ops import Real, at_least, at_most, clamp, floor, where
 from .overlap import X, Y, iou
-from .pairs import find_pairs, moved
+from .pairs import moved
 from .shapes import shape_at, shapes_at
 
 
@@ -21,24 +21,14 @@ def match_frames(
     anchors: Array,
     allowed: Array,
     rule: int,
-) -> tuple[Array, Array]:
-    """Return a row (box, anchor row, passes the threshold) for each positive of each frame.
-
-    Frames whose orphans need adopting are left out, and flagged in the second result.
-    """
+) -> Array:
+    """Return a row (box, anchor row, passes the threshold) for each positive of each frame."""
     positives, count = np.empty((8 * len(shapes) + 8, 3), np.int32), 0
-    has_orphans = np.zeros(len(starts) - 1, np.bool_)
-    for frame in range(len(has_orphans)):
+    for frame in range(len(starts) - 1):
         first, last = starts[frame], starts[frame + 1]
-        own, own_classes = shapes[first:last], classes[first:last]
-        matches = resolve(
-            find_pairs(own, own_classes, kinds, anchors, allowed, False), kinds, len(own), rule
+        matches = match_frame(
+            shapes[first:last], classes[first:last], kinds, anchors, allowed, rule
         )
-        if rule == BEST_BOX:
-            prefer_best_box(matches, own, own_classes, kinds, anchors)
-        elif rule == OWN_ANCHOR and len(matches.orphans):
-            has_orphans[frame] = True
-            continue
         while count + len(matches.positive) > len(positives):
             positives = np.concatenate((positives, positives))
         for k in range(len(matches.positive)):
@@ -48,7 +38,7 @@ def match_frames(
             )
             positives[count, 2] = matches.iou[k] >= kinds[matches.kinds[k]].positive_iou
             count += 1
-    return positives[:count], has_orphans
+    return positives[:count]
 
 
 @formula

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from ..anchors.grid import AnchorGrid, as_grid
-from ..anchors.results import Detections, Targets
+from ..anchors.results import Detections
 from ..config.load import ConfigSource
-from .loss import map_losses
+from .anchor_losses import losses_with, settings_for
+from .batches import BatchTargets, join_targets
+from .layers import Features, applied, as_levels, convolutions
 
-_WEIGHTS = {"class": 1.0, "box": 2.0, "direction": 0.2, "iou": 0.0}
 _FIRST_SCORE = 0.01  # so that the background does not swamp the first steps
 
 
@@ -24,11 +25,22 @@ class HeadOutput(NamedTuple):
     direction_logits: list[Tensor] | None
 
 
+class SparseOutput(NamedTuple):
+    """Like `HeadOutput`, with (C, channels) values for some cells in place of each map."""
+
+    class_logits: list[Tensor]
+    box_deltas: list[Tensor]
+    direction_logits: list[Tensor] | None
+    cells: Features  # (C, 3) as frame, y, x; or a list with those of each level
+    frames: int
+
+
 class AnchorHead(nn.Module):
     """1 x 1 convolutions from BEV features to each anchor's scores, offsets and direction.
 
-    `in_channels` is one number, or one per level. `weights` changes those of the losses: class 1,
-    box 2, direction 0.2, and iou 0 (a distance-IoU loss in 3D).
+    `in_channels` is one number, or one per level. The config's `loss` sets the losses, and one
+    that we lack is refused here. `weights` changes those of "class", "box", "direction" and "iou"
+    (a distance-IoU loss in 3D).
     """
 
     def __init__(
@@ -39,75 +51,52 @@ class AnchorHead(nn.Module):
         weights: Mapping[str, float] | None = None,
     ) -> None:
         super().__init__()
-        self.grid, self.weights = as_grid(config), {**_WEIGHTS, **(weights or {})}
-        if set(self.weights) != set(_WEIGHTS):
-            raise ValueError(f"weights may name only {', '.join(_WEIGHTS)}")
-        code, levels, maps = self.grid.config.coding, len(self.grid.config.stride), self.grid.maps
+        self.grid = as_grid(config)
+        self._settings, self._shapes = settings_for(self.grid, weights), self.grid.config.map_shapes
+        self.weights = self._settings.weights
+        coder, levels, maps = self.grid.coder, len(self._shapes), self.grid.maps
         channels = (
             list(in_channels) if isinstance(in_channels, Sequence) else [in_channels] * levels
         )
         if len(channels) != levels:
             raise ValueError(f"in_channels must be one number, or {levels}: one per level")
+        unsure = math.log(_FIRST_SCORE / (1 - _FIRST_SCORE))
+        self.classify = convolutions(maps, channels, [len(m.classes) for m in maps], unsure)
+        self.regress = convolutions(maps, channels, [coder.code_size] * len(maps), 0.0)
+        bins = [coder.direction_bins] * len(maps) if coder.direction_bins else []
+        self.orient = convolutions(maps, channels, bins, 0.0)
 
-        def convolutions(widths: list[int], bias: float) -> nn.ModuleList:
-            layers = nn.ModuleList()
-            for place, width in zip(maps, widths, strict=False):
-                layer = nn.Conv2d(channels[place.level], place.anchors_per_cell * width, 1)
-                nn.init.normal_(layer.weight, std=0.001)
-                layer.bias = nn.Parameter(torch.full((layer.out_channels,), bias))
-                layers.append(layer)
-            return layers
+    def forward(
+        self, features: Features, cells: Features | None = None, frames: int = 1
+    ) -> HeadOutput | SparseOutput:
+        """Take (B, C, H, W) features, or a list with one per level. H runs along y, W along x.
 
-        self.classify = convolutions(
-            [len(m.classes) for m in maps], math.log(_FIRST_SCORE / (1 - _FIRST_SCORE))
-        )
-        self.regress = convolutions([code.code_size] * len(maps), 0.0)
-        self.orient = convolutions(
-            [code.direction_bins] * len(maps) * bool(code.direction_bins), 0.0
-        )
-
-    def forward(self, features: Tensor | Sequence[Tensor]) -> HeadOutput:
-        """Take (B, C, H, W) features, or a list with one per level. H runs along y, W along x."""
-        levels = [features] if isinstance(features, Tensor) else features
-        shapes = [tuple(level.shape[2:]) for level in levels]
-        if shapes != self.grid.config.map_shapes:
-            raise ValueError(
-                f"features have (H, W) {shapes}, but the config {self.grid.config.map_shapes}"
-            )
+        A sparse network gives (cells, C) features, their (cells, 3) frame, y and x, and B.
+        """
+        levels = as_levels(features, self._shapes, cells is not None)
         logits, deltas, directions = (
-            [
-                layer(levels[place.level])
-                for layer, place in zip(layers, self.grid.maps, strict=False)
-            ]
+            applied(layers, self.grid.layout.maps, levels)
             for layers in (self.classify, self.regress, self.orient)
         )
-        return HeadOutput(logits, deltas, directions or None)
+        if cells is None:
+            return HeadOutput(logits, deltas, directions or None)
+        return SparseOutput(logits, deltas, directions or None, cells, frames)
 
-    def loss(self, output: HeadOutput, targets: Sequence[Targets]) -> dict[str, Tensor]:
+    def join(self, targets: Any, device: torch.device | str) -> BatchTargets:
+        """Return a batch's targets on `device`, as `loss` would send them.
+
+        Call it ahead of a compiled loss, which then compiles once for all counts of positives.
+        """
+        return join_targets(self.grid, targets, self._settings.code_weights, torch.device(device))
+
+    def loss(self, output: HeadOutput | SparseOutput, targets: Any) -> dict[str, Tensor]:
         """Return the weighted "class", "box", "direction" and "iou" losses, and their "total".
 
-        `targets` has one entry a frame, from `Collate` or `grid.assign`. The losses are focal
-        (0.25, 2), smooth L1 (1/9) with the sine of the yaw's error, and cross-entropy. Each is
-        summed over the batch and divided by its positives, counting at least one a frame.
+        `targets` has one entry a frame, from `Collate` or `grid.assign`; or it is a padded
+        (B, M, 8) batch of labels, or what `join` gave. See `anchor_loss`.
         """
-        frames = len(output.class_logits[0])
-        counts = [t.anchor_count for t in targets] if isinstance(targets, Sequence) else []
-        if not counts or counts != [len(self.grid)] * frames:
-            raise ValueError(f"targets must list those of {frames} frames, from this head's grid")
-        directions: Sequence[Tensor | None] = output.direction_logits or [None] * len(
-            self.grid.maps
-        )
-        parts = [
-            map_losses(self.grid, place, maps, targets, bool(self.weights["iou"]))
-            for place, *maps in zip(self.grid.maps, *output[:2], directions, strict=True)
-        ]
-        count = sum(max(len(frame.positive), 1) for frame in targets)
-        losses = {
-            key: torch.stack([part[key] for part in parts]).sum() * (self.weights[key] / count)
-            for key in parts[0]
-        }
-        return losses | {"total": torch.stack(list(losses.values())).sum()}
+        return losses_with(self.grid, self._settings, output, targets)
 
-    def detect(self, output: HeadOutput) -> list[Detections]:
+    def detect(self, output: HeadOutput | SparseOutput) -> list[Detections]:
         """Return each frame's detections, as tensors on the output's device."""
         return self.grid.detect(*output)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..boxes.convert import corners
+from ..boxes import tensors
 from ..boxes.iou import iou_3d, iou_bev
 
 
@@ -17,8 +17,18 @@ def distance_iou_loss(predicted: Tensor, target: Tensor, *, bev: bool = False) -
 
     d is the distance between the centres, and c the diagonal of the upright box around both.
     """
-    loss, axes = iou_loss(predicted, target, bev=bev), slice(2 if bev else 3)
-    first, second = corners(predicted)[..., axes], corners(target)[..., axes]
+    place = tensors.Placement(a=predicted, b=target)
+    first, second = place.rows("a"), place.rows("b")
+    if len(first) != len(second):
+        raise ValueError(
+            f"there must be as many targets as predictions, not {len(second)} and {len(first)}"
+        )
+    return place.result(unchecked_distance_iou_loss(first, second, not bev))
+
+
+def unchecked_distance_iou_loss(predicted: Tensor, target: Tensor, with_height: bool) -> Tensor:
+    loss, axes = 1 - tensors.paired_iou(predicted, target, with_height), slice(2 + with_height)
+    first, second = tensors.corners(predicted)[..., axes], tensors.corners(target)[..., axes]
     both = torch.cat([first, second], dim=1)
     diagonal = (both.amax(dim=1) - both.amin(dim=1)).square().sum(dim=1)
     return loss + (first - second).mean(dim=1).square().sum(dim=1) / diagonal.clamp(min=1e-12)

@@ -9,11 +9,10 @@ from ..aliases import Array
 from ..anchors.grid import AnchorGrid
 from ..anchors.labels import in_range
 from ..anchors.matcher import Matcher
+from ..boxes.coders import BoxCoder
 from ..boxes.convert import wrap_angles
 from ..datasets.dataset import Dataset
 from ..datasets.folders import with_progress
-from ..kernels.coding import encode
-from ..kernels.survey import match_frames
 from ..kernels.threads import get_num_threads, run_split
 
 OUTCOMES = ("matched", "forced", "unmatched", "out_of_range")
@@ -90,51 +89,25 @@ class BestIou:
         )
 
     def __call__(self, boxes: Array, classes: Array) -> Array:
-        matcher = self._matcher
-        best, shapes = np.zeros(len(boxes)), matcher.shapes(boxes)
+        best = np.zeros(len(boxes))
         for start in range(0, len(boxes), 128):  # a huge box ties with a great many anchors
             part = slice(start, start + 128)
-            pairs = matcher.pairs(shapes[part], classes[part])
+            pairs = self._matcher.pairs(boxes[part], classes[part])
             np.maximum.at(best[part], pairs.boxes, pairs.ious)
         return best
 
 
 def _match(grid: AnchorGrid, boxes: Array, rows: Array, starts: Array, found: Survey) -> Array:
     """Fill in the outcomes of `rows`, and return their share of `delta_sums`."""
-    matcher, classes = grid.matcher, found.classes[rows]
-    positives, has_orphans = match_frames(
-        matcher.shapes(boxes),
-        classes,
-        starts,
-        matcher.kinds,
-        matcher.anchors,
-        matcher.allowed,
-        matcher.rule,
-    )
-    parts = [positives]
-    for frame in np.flatnonzero(has_orphans):
-        own = slice(starts[frame], starts[frame + 1])
-        matches = matcher.match(boxes[own], classes[own])
-        parts.append(
-            np.column_stack(
-                [own.start + matches.box_index, matches.positive, matcher.passes(matches)]
-            )
-        )
+    classes = found.classes[rows]
+    parts = [np.empty((0, 3), np.int64), *grid.matcher.match_frames(boxes, classes, starts)]
     owners, anchor_rows, passes = np.concatenate(parts, dtype=np.int64).T.copy()
 
     found.positives[rows] = counts = np.bincount(owners, minlength=len(rows))
     reached = np.bincount(owners, passes, len(rows)) > 0
     found.outcomes[rows] = np.select([reached, counts > 0], [MATCHED, FORCED], UNMATCHED)
 
-    deltas = np.empty((len(owners), 7))
-    encode(
-        0,
-        len(owners),
-        boxes.take(owners, axis=0),
-        grid.layout.anchors_at(anchor_rows),
-        False,
-        deltas,
-    )
+    deltas = BoxCoder().encode(boxes.take(owners, axis=0), grid.layout.anchors_at(anchor_rows))
     deltas[:, 6] = wrap_angles(deltas[:, 6], np.pi)  # the direction bin takes care of half turns
     owner_classes, size = classes[owners], len(found.delta_sums)
     sums = [[np.bincount(owner_classes, d**power, size) for d in deltas.T] for power in (1, 2)]

@@ -141,7 +141,7 @@ def _label_layers(
     yield from _by_class(ignored, owners[sets])
 
     anchors, targets = grid.anchors_at(matches.positive), names[known][matches.box_index]
-    passes = grid.matcher.passes(matches)
+    passes = grid.matcher.passes(label.boxes[known], classes[known], matches)
     for layer in _by_class(Layer("positive", "", None, anchors, ""), targets, passes):
         colour = CLASS_COLOURS[owners.tolist().index(layer.class_name) % len(CLASS_COLOURS)]
         yield layer._replace(title=f"Positive anchor: {layer.class_name}", colour=colour)

@@ -30,6 +30,9 @@ def openpcdet():
             "GAUSSIAN_OVERLAP": 0.1,
             "MIN_RADIUS": 2,
         },
+        "LOSS_CONFIG": {
+            "LOSS_WEIGHTS": {"cls_weight": 1, "loc_weight": 2, "code_weights": [1] * 8}
+        },
         "POST_PROCESSING": {
             "SCORE_THRESH": 0.1,
             "POST_CENTER_LIMIT_RANGE": WAYMO_RANGE,
@@ -63,6 +66,7 @@ def mmdet3d(nms_type="rotate"):
             "rot": (2, 2),
             "vel": (2, 2),
         },
+        "loss_bbox": {"type": "mmdet.L1Loss", "loss_weight": 0.25},
         "bbox_coder": coder | scale | {"max_num": 500, "score_threshold": 0.1, "code_size": 9},
     }
     train = {
@@ -72,6 +76,7 @@ def mmdet3d(nms_type="rotate"):
         **scale,
     }
     train |= {"gaussian_overlap": 0.1, "max_objs": 500, "min_radius": 2}
+    train["code_weights"] = [1] * 8 + [0.2] * 2
     test = {
         "post_center_limit_range": limits,
         "min_radius": [4, 12, 10, 1, 0.85, 0.175],

@@ -111,7 +111,7 @@ def test_json_is_enough_to_lay_the_anchors():
         ("DENSE_HEAD.CLASS_AGNOSTIC", True),
         ("DENSE_HEAD.DIR_LIMIT_OFFSET", 0.5),
         ("DENSE_HEAD.FROM_A_FORK", 1),
-        ("DENSE_HEAD.TARGET_ASSIGNER_CONFIG.NAME", "ATSS"),
+        ("DENSE_HEAD.TARGET_ASSIGNER_CONFIG.NAME", "Hungarian"),
         ("DENSE_HEAD.TARGET_ASSIGNER_CONFIG.POS_FRACTION", 0.5),
         ("DENSE_HEAD.TARGET_ASSIGNER_CONFIG.BOX_CODER", "PreviousResidualDecoder"),
         ("DENSE_HEAD.ANCHOR_GENERATOR_CONFIG.1.align_center", True),

@@ -164,7 +164,9 @@ def test_detect_selects_on_the_device(rng, device, candidates, rules, layout):
             assert found.boxes.device.type == device and torch.equal(
                 found.boxes.cpu(), wanted.boxes
             )
-    assert max(Remote.crossed, default=0) <= 40 * 7
+    # One transfer a call: a sample, and 13 numbers for top-k rows of 2 frames, maps and classes,
+    # with room for ties.
+    assert len(Remote.crossed) <= 2 and max(Remote.crossed, default=0) <= 256 + 13 * 8 * 24
     rows[0][1, 99, 0] = torch.nan
     with pytest.raises(ValueError, match="frame 1, row 99"):
         grid.detect(*map(send, rows))

@@ -1,0 +1,155 @@
+"""The anchor head's loss, from sparse targets. Only the class logits are read whole."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..anchors.grid import AnchorGrid, as_grid
+from ..anchors.outputs import NetworkOutput, for_autograd, on_map, read_output
+from ..anchors.parts import RowPart
+from ..boxes.tensors import paired_iou
+from ..config.load import ConfigSource
+from ..config.sections import ANCHOR_BOX_LOSS
+from .batches import BatchTargets, join_targets
+from .iou_losses import unchecked_distance_iou_loss
+from .terms import BackgroundFocal, Losses, LossSettings, count_by_frame, focal, wide
+
+
+def settings_for(grid: AnchorGrid, weights: Mapping[str, float] | None) -> LossSettings:
+    return LossSettings.of(grid.config.loss, ANCHOR_BOX_LOSS, grid.coder.code_size, weights)
+
+
+def anchor_loss(
+    grid: AnchorGrid | ConfigSource,
+    output: Sequence[Any],
+    targets: Any,
+    *,
+    weights: Mapping[str, float] | None = None,
+) -> Losses:
+    """Return the weighted "class", "box", "direction" and "iou" losses, and their "total".
+
+    `output` holds the arguments of `grid.detect` for a batch: class logits, box deltas and any
+    direction logits, as tensors of maps, rows or cells. `targets` lists each frame's `Targets`,
+    or is a padded (B, M, 8) batch of labels. The config's `loss` sets the terms, and `weights`
+    changes theirs. A positive in a cell that a sparse output lacks is left out.
+
+    >>> grid = AnchorGrid("kitti")
+    >>> maps = [torch.zeros(1, 6 * width, 248, 216) for width in (3, 7, 2)]
+    >>> list(anchor_loss(grid, maps, [grid.assign([[20, 0, -1, 4, 2, 1.5, 0]], ["Car"])]))
+    ['class', 'box', 'direction', 'total']
+    """
+    grid = as_grid(grid)
+    return losses_with(grid, settings_for(grid, weights), output, targets)
+
+
+def losses_with(
+    grid: AnchorGrid, settings: LossSettings, output: Sequence[Any], targets: Any
+) -> Losses:
+    if not isinstance(output, Sequence) or not 2 <= len(output) <= 5:
+        raise ValueError(
+            "output must hold the class logits, the box deltas and any direction logits"
+        )
+    class_logits, box_deltas, direction_logits, cells, frames = [*output, None, None, None][:5]
+    logits = read_output(
+        class_logits, "class_logits", grid.layout.maps, cells, frames, for_autograd
+    )
+    deltas, *directions = grid.box_outputs(logits, box_deltas, direction_logits)
+    for part in logits.parts:
+        if part.width != len(part.place.classes):
+            raise ValueError(
+                f"class_logits has {part.width} values an anchor, but must have "
+                f"{len(part.place.classes)}, one per class of its map"
+            )
+    if not isinstance(targets, BatchTargets):
+        targets = join_targets(grid, targets, settings.code_weights, logits.example.device)
+    if len(targets.frame_numbers) != logits.frames:
+        raise ValueError(f"targets must list those of {logits.frames} frames")
+
+    is_present, priors = _on_all_maps(logits, targets)
+    predicted = wide(deltas.at(targets.frames, targets.rows.clamp(min=0)))
+    wanted = targets.deltas.to(predicted.dtype)
+    predicted = predicted.where(is_present[:, None], wanted)
+    counts = count_by_frame(targets.frames, is_present, logits.frames).clamp(min=1).to(wanted.dtype)
+    frame_shares = 1 / (
+        counts * len(counts) if settings.by_frame else counts.sum().expand_as(counts)
+    )
+    shares = frame_shares[targets.frames] * is_present
+
+    boxes, quality = [], torch.ones_like(shares)
+    if settings.is_quality or settings.weights["iou"]:
+        anchors = targets.priors[priors].to(wanted.dtype)
+        boxes = [grid.coder.decode(each, anchors) for each in (predicted, wanted)]
+    if settings.is_quality:
+        quality = paired_iou(boxes[0].detach(), boxes[1], True)
+
+    errors = grid.coder.residual(predicted, wanted, settings.sine)
+    losses = {
+        "class": _class_loss(logits, targets, settings, frame_shares, quality),
+        "box": (settings.box_loss(errors, targets.code_weights) * shares).sum(),
+    }
+    for own in directions:
+        turns = wide(own.at(targets.frames, targets.rows.clamp(min=0))).where(
+            is_present[:, None], 0
+        )
+        is_right = targets.directions[:, None] == torch.arange(turns.shape[1], device=turns.device)
+        losses["direction"] = -((turns.log_softmax(dim=1) * is_right).sum(dim=1) * shares).sum()
+    if settings.weights["iou"]:
+        losses["iou"] = (unchecked_distance_iou_loss(boxes[0], boxes[1], True) * shares).sum()
+    return settings.weighted(losses)
+
+
+def _locate(part: RowPart, frames: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return anchors' own rows and slots in one part, and which of them it has."""
+    own_rows, is_on_map = on_map(part.place, rows)
+    slots = part.slots(frames, own_rows)
+    return own_rows, slots, is_on_map & (slots >= 0)
+
+
+def _on_all_maps(logits: NetworkOutput, targets: BatchTargets) -> tuple[Tensor, Tensor]:
+    """Return which positives the output has, and each one's place among the grid's priors."""
+    is_present, priors = targets.rows < -1, torch.zeros_like(targets.rows)
+    first_prior = 0
+    for part in logits.parts:
+        own_rows, _, is_here = _locate(part, targets.frames, targets.rows)
+        priors = (part.place.locate(own_rows)[0] + first_prior).where(is_here, priors)
+        is_present, first_prior = is_present | is_here, first_prior + part.place.anchors_per_cell
+    return is_present, priors
+
+
+def _class_loss(
+    logits: NetworkOutput,
+    targets: BatchTargets,
+    settings: LossSettings,
+    frame_shares: Tensor,
+    quality: Tensor,
+) -> Tensor:
+    alpha, terms, first_column = settings.alpha, [], 0
+    for part in logits.parts:
+        own_rows, slots, is_here = _locate(part, targets.frames, targets.rows)
+        sure = wide(part.at(targets.frames, own_rows)).where(is_here[:, None], 0)
+        columns = targets.score_classes[first_column : first_column + part.width]
+        is_own, first_column = (
+            (targets.classes[:, None] == columns).to(sure.dtype),
+            first_column + part.width,
+        )
+        balance = alpha * is_own + (1 - alpha) * (1 - is_own)
+        each = balance * focal(sure, is_own * quality[:, None], settings.gamma)
+        terms.append(
+            settings.positive_weight
+            * (each.sum(dim=1) * is_here * frame_shares[targets.frames]).sum()
+        )
+
+        # All other anchors are background. What lies on another map strikes out one spare slot.
+        shares = torch.cat([part.by_slot(frame_shares), frame_shares[:1]])
+        _, ignored, is_ignored = _locate(part, targets.ignored_frames, targets.ignored_rows)
+        spare = len(shares) - 1
+        shares.index_fill_(
+            0, torch.cat([slots.where(is_here, spare), ignored.where(is_ignored, spare)]), 0
+        )
+        background = BackgroundFocal.apply(
+            wide(part.values), part.on_anchors(shares[:-1]), settings.gamma
+        )
+        terms.append(settings.negative_weight * (1 - alpha) * background)
+    return torch.stack(terms).sum()
