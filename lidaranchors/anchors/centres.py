@@ -21,6 +21,8 @@ from .maps import OutputMap, box_dtype, rows_in_region
 from .outputs import lists_arrays, read_output
 from .suppression import NO_DIRECTIONS, Found, Suppressor, as_detections
 
+_USUAL = Centres()
+
 
 class CenterTargets(NamedTuple):
     heatmap: ArrayOrTensor  # (classes, H, W) float32; a task's is `heatmap[grid.tasks[k]]`
@@ -73,7 +75,7 @@ class CenterGrid:
 
     @property
     def _settings(self) -> Centres:
-        return self.config.centres or Centres()
+        return self.config.centres or _USUAL
 
     @property
     def _cos_sin(self) -> list[int]:

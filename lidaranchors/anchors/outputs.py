@@ -138,21 +138,15 @@ class SparseCells:
                 f"cells must list those of {max(shapes) + 1} levels, not {len(listed)}"
             )
         self.is_batch = frames is not None
-        count = (
-            1
-            if frames is None
-            else frames
-            if type(frames) is int and frames >= 0
-            else as_limit(frames, "frames")
-        )
+        count = 1 if frames is None else frames
+        if type(count) is not int or count < 0:
+            count = as_limit(count, "frames")
         self.levels = {
             level: Cells(self._as_coords(listed[level], count, shape, beside), count, shape)
             for level, shape in shapes.items()
         }
         for own in self.levels.values():
-            if isinstance(own.table, np.ndarray) and np.count_nonzero(own.table >= 0) < len(
-                own.coords
-            ):
+            if isinstance(own.table, np.ndarray) and (own.table >= 0).sum() < len(own.coords):
                 raise ValueError("cells must not repeat")
 
     def _as_coords(

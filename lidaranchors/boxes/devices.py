@@ -54,9 +54,8 @@ def send_together(tensors: list[Any], device: Any) -> list[Any]:
     leaving = [k for k, tensor in enumerate(tensors) if tensor.device.type == "cpu"]
     if device.type == "cpu" or not leaving:
         return [tensor.to(device) for tensor in tensors]
-    leaving = [
-        k for size in (8, 4) for k in leaving if tensors[k].element_size() == size
-    ]  # aligned
+    # The wide values go first, to stay aligned.
+    leaving = [k for size in (8, 4) for k in leaving if tensors[k].element_size() == size]
     words = [tensors[k].reshape(-1).contiguous() for k in leaving]
     words = [part.view(torch.int32) if part.numel() else part.int() for part in words]
     # CUDA copies unpinned memory aside before it returns, so there is no need to wait for it.

@@ -1,6 +1,7 @@
 """Matches boxes with the anchors of a grid."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -115,11 +116,12 @@ def nearest_anchors(boxes: Array, classes: Array, kinds: Array, allowed: Array, 
             if kind.class_index != ANY_CLASS and kind.class_index != classes[box]:
                 continue
             rows, known = out[box, kind.group], distances[kind.group]
-            for row in _around(nearest_cell(y, kind.y0, kind.dy, kind.rows), count, kind.rows):
+            own_row = nearest_cell(y, kind.y0, kind.dy, kind.rows)
+            own_column = nearest_cell(x, kind.x0, kind.dx, kind.columns)
+            reach = _reach(kind, own_row, own_column, count, allowed)
+            for row in _around(own_row, reach, kind.rows):
                 beside = (coordinate(kind.y0, kind.dy, row) - y) ** 2 + (kind.z - z) ** 2
-                for column in _around(
-                    nearest_cell(x, kind.x0, kind.dx, kind.columns), count, kind.columns
-                ):
+                for column in _around(own_column, reach, kind.columns):
                     distance = (coordinate(kind.x0, kind.dx, column) - x) ** 2 + beside
                     own, place = row_of(kind, row, column), count
                     if len(allowed) and not allowed[own]:
@@ -130,6 +132,17 @@ def nearest_anchors(boxes: Array, classes: Array, kinds: Array, allowed: Array, 
                             known[place + 1], rows[place + 1] = known[place], rows[place]
                     if place < count:
                         known[place], rows[place] = distance, own
+
+
+@formula
+def _reach(kind: Any, own_row: int, own_column: int, count: int, allowed: Array) -> int:
+    """Where the region cuts into the nearest cells, the next nearest may lie anywhere."""
+    if len(allowed):
+        for row in _around(own_row, count, kind.rows):
+            for column in _around(own_column, count, kind.columns):
+                if not allowed[row_of(kind, row, column)]:
+                    return 2 * max(kind.rows, kind.columns)
+    return count
 
 
 @formula

@@ -68,13 +68,12 @@ def losses_with(
         raise ValueError(f"targets must list those of {logits.frames} frames")
 
     is_present, priors = _on_all_maps(logits, targets)
-    predicted = wide(deltas.at(targets.frames, targets.rows.clamp(min=0)))
+    rows = targets.rows.clamp(min=0)
+    predicted = wide(deltas.at(targets.frames, rows))
     wanted = targets.deltas.to(predicted.dtype)
     predicted = predicted.where(is_present[:, None], wanted)
     counts = count_by_frame(targets.frames, is_present, logits.frames).clamp(min=1).to(wanted.dtype)
-    frame_shares = 1 / (
-        counts * len(counts) if settings.by_frame else counts.sum().expand_as(counts)
-    )
+    frame_shares = settings.frame_shares(counts)
     shares = frame_shares[targets.frames] * is_present
 
     boxes, quality = [], torch.ones_like(shares)
@@ -90,9 +89,7 @@ def losses_with(
         "box": (settings.box_loss(errors, targets.code_weights) * shares).sum(),
     }
     for own in directions:
-        turns = wide(own.at(targets.frames, targets.rows.clamp(min=0))).where(
-            is_present[:, None], 0
-        )
+        turns = wide(own.at(targets.frames, rows)).where(is_present[:, None], 0)
         is_right = targets.directions[:, None] == torch.arange(turns.shape[1], device=turns.device)
         losses["direction"] = -((turns.log_softmax(dim=1) * is_right).sum(dim=1) * shares).sum()
     if settings.weights["iou"]:
@@ -130,26 +127,19 @@ def _class_loss(
         own_rows, slots, is_here = _locate(part, targets.frames, targets.rows)
         sure = wide(part.at(targets.frames, own_rows)).where(is_here[:, None], 0)
         columns = targets.score_classes[first_column : first_column + part.width]
-        is_own, first_column = (
-            (targets.classes[:, None] == columns).to(sure.dtype),
-            first_column + part.width,
-        )
+        is_own = (targets.classes[:, None] == columns).to(sure.dtype)
+        first_column += part.width
         balance = alpha * is_own + (1 - alpha) * (1 - is_own)
         each = balance * focal(sure, is_own * quality[:, None], settings.gamma)
-        terms.append(
-            settings.positive_weight
-            * (each.sum(dim=1) * is_here * frame_shares[targets.frames]).sum()
-        )
+        foreground = (each.sum(dim=1) * is_here * frame_shares[targets.frames]).sum()
+        terms.append(settings.positive_weight * foreground)
 
         # All other anchors are background. What lies on another map strikes out one spare slot.
         shares = torch.cat([part.by_slot(frame_shares), frame_shares[:1]])
         _, ignored, is_ignored = _locate(part, targets.ignored_frames, targets.ignored_rows)
         spare = len(shares) - 1
-        shares.index_fill_(
-            0, torch.cat([slots.where(is_here, spare), ignored.where(is_ignored, spare)]), 0
-        )
-        background = BackgroundFocal.apply(
-            wide(part.values), part.on_anchors(shares[:-1]), settings.gamma
-        )
+        struck = torch.cat([slots.where(is_here, spare), ignored.where(is_ignored, spare)])
+        weights = part.on_anchors(shares.index_fill_(0, struck, 0)[:-1])
+        background = BackgroundFocal.apply(wide(part.values), weights, settings.gamma)
         terms.append(settings.negative_weight * (1 - alpha) * background)
     return torch.stack(terms).sum()

@@ -1,7 +1,7 @@
 """A batch's targets, joined, and sent to the device in one transfer."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -42,6 +42,18 @@ class CenterBatchTargets(NamedTuple):
     regression: Tensor
     heatmaps: Tensor  # (B, classes, H, W), task by task
     code_weights: Tensor
+
+
+Batch = TypeVar("Batch", BatchTargets, CenterBatchTargets)
+_SAME_IN_EVERY_BATCH = ("frame_numbers", "priors", "score_classes", "heatmaps", "code_weights")
+
+
+def for_compiling(targets: Batch) -> Batch:
+    """Tell `torch.compile` which lengths change from batch to batch."""
+    for name, column in targets._asdict().items():
+        if name not in _SAME_IN_EVERY_BATCH:
+            torch._dynamo.maybe_mark_dynamic(column, 0)
+    return targets
 
 
 def _joined(parts: list[Any], spare: int, dtype: torch.dtype = torch.int64) -> Tensor:
@@ -109,10 +121,8 @@ def join_centre_targets(
     rows, columns = _joined(cells, -1), torch.zeros_like(classes)
     for place in grid.maps:
         for column, own in enumerate(place.classes):
-            rows, columns = (
-                rows + (classes == own) * place.first_row,
-                columns + (classes == own) * column,
-            )
+            rows = rows + (classes == own) * place.first_row
+            columns = columns + (classes == own) * column
     heatmaps = torch.stack([torch.as_tensor(own.heatmap[k]) for own in frames for k in order])
     joined = [
         _frames_of(cells),

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ..anchors.centres import CenterGrid
 from ..anchors.results import Detections
 from ..config.load import ConfigSource
-from .batches import CenterBatchTargets, join_centre_targets
+from .batches import CenterBatchTargets, for_compiling, join_centre_targets
 from .centre_losses import losses_with, settings_for
 from .layers import applied, as_levels, convolutions
 
@@ -74,7 +74,7 @@ class CenterHead(nn.Module):
     def join(self, targets: Any, device: torch.device | str) -> CenterBatchTargets:
         """Return a batch's targets on `device`, as `AnchorHead.join` does."""
         weights = self._settings.code_weights
-        return join_centre_targets(self.grid, targets, weights, torch.device(device))
+        return for_compiling(join_centre_targets(self.grid, targets, weights, torch.device(device)))
 
     def loss(self, output: CenterOutput | SparseCenterOutput, targets: Any) -> dict[str, Tensor]:
         """Return the weighted "class", "box" and "iou" losses, and their "total".

@@ -85,51 +85,42 @@ def _task_losses(
     wanted = targets.regression.to(predicted.dtype)
     predicted = predicted.where(is_here[:, None], wanted)
     counts = count_by_frame(targets.frames, is_here, code.frames).to(wanted.dtype)
-    shares = _frame_shares(counts, settings, settings.box_count_offset)[targets.frames] * is_here
+    shares = settings.frame_shares(counts, settings.box_count_offset)[targets.frames] * is_here
 
     boxes = []
     if settings.is_quality or settings.weights["iou"]:
         boxes = [stacked(grid.box_columns(each)) for each in (predicted, wanted)]
-    if isinstance(scores, CellPart):
-        frames, y, x = scores.cells.coords.unbind(1)
-        heat = heatmap[frames, :, y, x][:, None]
-        peaks = count_by_frame(
-            frames.expand(scores.width, -1).flatten(), (heat[:, 0].T == 1).flatten(), scores.frames
-        )
-    else:
-        heat, peaks = heatmap[:, None], (heatmap == 1).sum(dim=(1, 2, 3))
-    peak_shares = _frame_shares(peaks.to(wanted.dtype), settings, 0.0)
-    chance = wide(scores.values).sigmoid().clamp(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
-    each = (
-        -settings.negative_weight
-        * (1 - chance).log()
-        * chance.pow(settings.gamma)
-        * (1 - heat).pow(_PEAK_POWER)
-    )
-    at_peaks = 0 * shares
-    if settings.is_quality:  # a peak learns its box's IoU, and not 1
-        columns = torch.arange(scores.width, device=heat.device)
-        is_own = is_here[:, None] & (targets.columns[:, None] == columns)
-        sure = wide(scores.at(targets.frames, own_rows)).where(is_own, 0).sum(dim=1)
-        at_peaks = (
-            focal(sure, paired_iou(boxes[0].detach(), boxes[1], True), settings.gamma) * shares
-        )
-    else:
-        each = each - settings.positive_weight * chance.log() * (1 - chance).pow(settings.gamma) * (
-            heat == 1
-        )
-
     losses = {
-        "class": (each * scores.on_anchors(scores.by_slot(peak_shares))).sum()
-        + settings.positive_weight * at_peaks.sum(),
+        "class": _heatmap_loss(settings, scores, heatmap),
         "box": (settings.box_loss(predicted - wanted, targets.code_weights) * shares).sum(),
     }
+    if settings.is_quality:  # a peak learns its box's IoU, and not 1
+        columns = torch.arange(scores.width, device=heatmap.device)
+        is_own = is_here[:, None] & (targets.columns[:, None] == columns)
+        sure = wide(scores.at(targets.frames, own_rows)).where(is_own, 0).sum(dim=1)
+        each = focal(sure, paired_iou(boxes[0].detach(), boxes[1], True), settings.gamma)
+        losses["class"] = losses["class"] + settings.positive_weight * (each * shares).sum()
     if settings.weights["iou"]:
         losses["iou"] = (unchecked_distance_iou_loss(boxes[0], boxes[1], True) * shares).sum()
     return losses
 
 
-def _frame_shares(counts: Tensor, settings: LossSettings, offset: float) -> Tensor:
-    if settings.by_frame:
-        return 1 / ((counts.clamp(min=1) + offset) * len(counts))
-    return (1 / (counts.sum().clamp(min=1) + offset)).expand_as(counts)
+def _heatmap_loss(settings: LossSettings, scores: RowPart, heatmap: Tensor) -> Tensor:
+    """With IoU-aware scores, the peaks are left to the caller."""
+    if isinstance(scores, CellPart):
+        frames, y, x = scores.cells.coords.unbind(1)
+        heat = heatmap[frames, :, y, x][:, None]
+        is_peak = (heat == 1).flatten()
+        peaks = count_by_frame(
+            frames[:, None].expand(-1, scores.width).flatten(), is_peak, scores.frames
+        )
+    else:
+        heat, peaks = heatmap[:, None], (heatmap == 1).sum(dim=(1, 2, 3))
+    chance = wide(scores.values).sigmoid().clamp(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+    off_peak = (1 - chance).log() * chance.pow(settings.gamma) * (1 - heat).pow(_PEAK_POWER)
+    each = settings.negative_weight * off_peak
+    if not settings.is_quality:
+        on_peak = chance.log() * (1 - chance).pow(settings.gamma) * (heat == 1)
+        each = each + settings.positive_weight * on_peak
+    shares = settings.frame_shares(peaks.to(chance.dtype))
+    return -(each * scores.on_anchors(scores.by_slot(shares))).sum()

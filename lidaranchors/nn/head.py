@@ -11,7 +11,7 @@ from ..anchors.grid import AnchorGrid, as_grid
 from ..anchors.results import Detections
 from ..config.load import ConfigSource
 from .anchor_losses import losses_with, settings_for
-from .batches import BatchTargets, join_targets
+from .batches import BatchTargets, for_compiling, join_targets
 from .layers import Features, applied, as_levels, convolutions
 
 _FIRST_SCORE = 0.01  # so that the background does not swamp the first steps
@@ -87,7 +87,8 @@ class AnchorHead(nn.Module):
 
         Call it ahead of a compiled loss, which then compiles once for all counts of positives.
         """
-        return join_targets(self.grid, targets, self._settings.code_weights, torch.device(device))
+        weights = self._settings.code_weights
+        return for_compiling(join_targets(self.grid, targets, weights, torch.device(device)))
 
     def loss(self, output: HeadOutput | SparseOutput, targets: Any) -> dict[str, Tensor]:
         """Return the weighted "class", "box", "direction" and "iou" losses, and their "total".

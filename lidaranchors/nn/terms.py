@@ -75,6 +75,12 @@ class LossSettings(NamedTuple):
         weighted = {key: value * self.weights[key] for key, value in losses.items()}
         return {**weighted, "total": torch.stack(list(weighted.values())).sum()}
 
+    def frame_shares(self, counts: Tensor, offset: float = 0.0) -> Tensor:
+        """Return what each frame's terms are multiplied by, from its count of positives."""
+        if self.by_frame:
+            return 1 / ((counts.clamp(min=1) + offset) * len(counts))
+        return (1 / (counts.sum().clamp(min=1) + offset)).expand_as(counts)
+
     def box_loss(self, errors: Tensor, code_weights: Tensor) -> Tensor:
         """Return the (P,) losses of (P, code size) errors."""
         if self.weighs_errors:
@@ -88,9 +94,8 @@ class LossSettings(NamedTuple):
 def focal(logits: Tensor, wanted: Tensor, gamma: float) -> Tensor:
     """Return the cross-entropy times the miss to the power gamma. `wanted` lies from 0 to 1."""
     miss = (logits.sigmoid() - wanted).abs().clamp(min=1e-20)
-    return miss.pow(gamma) * (
-        functional.softplus(logits) * (1 - wanted) + functional.softplus(-logits) * wanted
-    )
+    entropy = functional.softplus(logits) * (1 - wanted) + functional.softplus(-logits) * wanted
+    return miss.pow(gamma) * entropy
 
 
 class BackgroundFocal(torch.autograd.Function):

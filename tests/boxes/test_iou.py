@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lidaranchors as la
-from tests.twins import every_iou, random_boxes, shapely_iou
+from tests.twins import every_iou, footprint, random_boxes, shapely_iou
 
 BOX = [0, 0, 0, 4, 2, 1, 0]
 BOTH = pytest.mark.parametrize("function", [la.iou_bev, la.iou_3d])
@@ -119,3 +119,14 @@ def test_sizes_are_checked():
         la.iou_3d([BOX], [BOX, BOX], paired=True)
     with pytest.raises(ValueError, match="over the limit"):
         la.iou_bev(np.ones((40_000, 7)), np.ones((40_000, 7)))
+
+
+def test_intersections_against_shapely(rng):
+    a, b = random_boxes(rng, 40, 8), random_boxes(rng, 40, 8)
+    areas = np.array([[footprint(one).intersection(footprint(two)).area for two in b] for one in a])
+    tops = np.minimum.outer(a[:, 2] + a[:, 5] / 2, b[:, 2] + b[:, 5] / 2)
+    bottoms = np.maximum.outer(a[:, 2] - a[:, 5] / 2, b[:, 2] - b[:, 5] / 2)
+    volumes = areas * (tops - bottoms).clip(0)
+    for function, expected in ((la.intersection_bev, areas), (la.intersection_3d, volumes)):
+        np.testing.assert_allclose(function(a, b), expected, atol=1e-9)
+        np.testing.assert_allclose(function(a, b, paired=True), expected.diagonal(), atol=1e-9)

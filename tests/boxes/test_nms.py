@@ -82,3 +82,19 @@ def test_empty():
 def test_bad_arguments(change, message):
     with pytest.raises(ValueError, match=message):
         la.nms(**{"boxes": np.ones((2, 7)), "scores": [1, 2], "iou_threshold": 0.5, **change})
+
+
+def test_voting_equals_a_slow_twin(rng):
+    boxes, scores, classes = random_boxes(rng, 300, 12), rng.random(300), rng.integers(0, 2, 300)
+    boxes[:, 6] /= 10
+    kept, ious = la.nms(boxes, scores, 0.1, classes), every_iou(boxes, boxes)
+    weights = (ious * scores * (ious >= 0.3) * (classes[:, None] == classes))[kept]
+    expected = weights @ boxes / weights.sum(axis=1, keepdims=True)
+    # The same voters, written with other headings, cast the same votes.
+    others = np.setdiff1d(range(300), kept)
+    boxes[others[::2], 6] += np.pi
+    boxes[others[::3]] = boxes[others[::3]][:, [0, 1, 2, 4, 3, 5, 6]] + np.eye(7)[6] * np.pi / 2
+    found = la.vote_boxes(boxes, scores, kept, 0.3, classes=classes)
+    np.testing.assert_allclose(found, expected, atol=1e-9)
+    with pytest.raises(ValueError, match="cannot be negative"):
+        la.vote_boxes(boxes, -scores, kept)

@@ -45,3 +45,14 @@ def test_conventions(name, theirs):
     ours = [[1, 2, 3, 4, 2, 1, 0.5, 9]]
     np.testing.assert_allclose(la.convert_boxes(ours, target=name), [theirs])
     np.testing.assert_allclose(la.convert_boxes([theirs], source=name), ours)
+
+
+def test_all_pairs_of_point_and_box(rng):
+    boxes, points = random_boxes(rng, 30, 8), rng.uniform(-6, 6, (4000, 3))
+    inside = [
+        shapely.intersects_xy(footprint(box), points[:, :2])
+        & (np.abs(points[:, 2] - box[2]) <= box[5] / 2)
+        for box in boxes
+    ]
+    assert np.sum(inside, axis=0).max() > 2
+    np.testing.assert_array_equal(la.point_box_pairs(points, boxes), np.nonzero(inside)[::-1])

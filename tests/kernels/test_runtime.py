@@ -105,6 +105,24 @@ def test_cache_follows_a_callee_in_another_file(copy):
     assert script(ENCODE, cwd=copy) == "-1.0 0\n"
 
 
+def test_a_damaged_cache_is_compiled_again(copy):
+    script(ENCODE, cwd=copy)
+    for damage in (lambda code: code[: len(code) // 2], lambda code: code[:-999] + bytes(999)):
+        for path in copy.rglob("*.nbc"):
+            path.write_bytes(damage(path.read_bytes()))
+        assert script(ENCODE, cwd=copy) == "-0.69 0\n"
+    assert script(ENCODE, cwd=copy) == "-0.69 1\n"
+
+
+def test_kernels_run_as_python_and_agree(tmp_path):
+    for name, value in {"compiled": "0", "python": "1"}.items():
+        python("-m", "tests.kernels.every_call", tmp_path / name, NUMBA_DISABLE_JIT=value)
+    compiled, plain = (np.load(tmp_path / f"{name}.npz") for name in ("compiled", "python"))
+    assert len(compiled) > 40 and list(compiled) == list(plain)
+    for name in compiled:
+        np.testing.assert_allclose(plain[name], compiled[name], atol=1e-5, err_msg=name)
+
+
 def test_nowhere_to_write_a_cache(copy):
     blocked = copy / "lidaranchors/kernels/__pycache__"
     blocked.touch()  # unlike permissions, a file in the way also stops root
