@@ -63,4 +63,5 @@ def test_examples_run(page, workplace, open3d, run):
 
 def test_the_api_page_lists_every_public_name():
     page = (ROOT / "docs/api.md").read_text()
-    assert [name for name in [*la.__all__, *viz.__all__] if f"`{name}" not in page] == []
+    names = [*la.__all__, *viz.__all__, *pytest.importorskip("lidaranchors.nn").__all__]
+    assert [name for name in names if f"`{name}" not in page] == []

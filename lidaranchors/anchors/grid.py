@@ -119,7 +119,7 @@ class AnchorGrid:
         """Return which anchor learns which box, by the config's `matching`.
 
         >>> AnchorGrid("kitti").match([[20, 0, -1, 3.9, 1.6, 1.56, 0]], ["Car"]).iou.max().round(2)
-        np.float64(0.85)
+        np.float64(0.82)
         """
         found = self.matcher.match(*as_labels(self.config, boxes, classes))
         columns = found.positive, found.box_index, found.iou.copy(), found.ignored

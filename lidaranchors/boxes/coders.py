@@ -78,7 +78,7 @@ class BoxCoder:
         Taken from the box itself, a heading on a bin's edge could fall on the other side once its
         offset is rounded to float32, and come back turned by a whole sector.
         """
-        yaws = self.decode_yaw(deltas, anchors[:, 6])
+        yaws = np.ascontiguousarray(self.decode_yaw(deltas, anchors[:, 6]), float)
         return kernels.direction_bins(yaws, self.direction_offset, max(self.direction_bins, 1))
 
     def residual(
