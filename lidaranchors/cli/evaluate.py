@@ -37,13 +37,15 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score detections against labels."""
+    from ..datasets.aligning import align
     from ..datasets.uncalibrated import as_dataset
     from ..viz.evaluation_tables import evaluation_tables
 
     thresholds: Any = by_class(iou, float, "--iou")
     truth = as_dataset(la.read_dataset(labels, split, format))
     found = la.read_dataset(detections)
-    if detected_frames and (listed := set(found.ids)) & set(truth.ids):
+    if detected_frames and len(found):
+        listed = set(align(found, truth)[1].ids)
         truth = truth.select([k for k, name in enumerate(truth.ids) if name in listed])
     polygon = read_text(region) if region and os.path.isfile(region) else region
     result = la.evaluate(

@@ -17,7 +17,8 @@ class Coded(NamedTuple):
     codes: Array
 
     @classmethod
-    def of(cls, column: Any, name: str = "names") -> "Coded":
+    def of(cls, column: Any, name: str = "names", missing: str | None = None) -> "Coded":
+        """`missing`, if given, is the text for None and NaN."""
         if isinstance(column, Coded):
             return column
         items = column.tolist() if hasattr(column, "tolist") else column
@@ -29,9 +30,12 @@ class Coded(NamedTuple):
             raise ValueError(f"{name} must have shape (N,), one entry per box")
         places = {value: k for k, value in enumerate(dict.fromkeys(items))}
         codes = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
-        return cls.joined(
-            [cls([v.decode() if isinstance(v, bytes) else str(v) for v in places], codes)]
-        )
+        texts = [value.decode() if isinstance(value, bytes) else str(value) for value in places]
+        if missing is not None:
+            texts = [
+                missing if v is None or v != v else t for v, t in zip(places, texts, strict=True)
+            ]
+        return cls.joined([cls(texts, codes)])
 
     @classmethod
     def of_arrow(cls, column: Any) -> "Coded":

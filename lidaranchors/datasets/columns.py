@@ -45,7 +45,7 @@ def checked_column(name: str, values: Any, count: int) -> Array:
     """Return a read-only copy of a column with `count` entries, or raise `ValueError`."""
     column = COLUMNS[name]
     if column.holds is str:
-        text = Coded.of(values, name)
+        text = Coded.of(values, name, missing="")
         array = np.array(text.values, object)[text.codes]
     elif column.holds is list:
         array = _lists(name, values)

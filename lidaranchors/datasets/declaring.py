@@ -6,6 +6,7 @@ from typing import Any
 
 from ..config.sections import match_names
 from .coded import Coded
+from .convention import Convention
 from .dataset import Dataset
 from .description import Description
 from .sweeps import POINT_READERS, SweepFiles, sweep_paths
@@ -25,7 +26,8 @@ def check_keys(description: Description, reads: Collection[str]) -> None:
 def as_declared(dataset: Dataset, description: Description, reads: Collection[str]) -> Dataset:
     declared = description.declared
     changes: dict[str, Any] = {}
-    convention = declared.model_copy(update={"yaw_units": None} if "yaw_units" in reads else {})
+    applied = {key: own.default for key, own in Convention.model_fields.items() if key in reads}
+    convention = declared.model_copy(update=applied)
     if not convention.is_ours:
         changes["boxes"] = convention.to_ours(dataset.boxes)
     if declared.classes:

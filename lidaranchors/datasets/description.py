@@ -7,17 +7,14 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..boxes.regions import as_region
-from ..config.documents import read_document
 from ..config.dump import block_yaml
 from ..config.sections import ANY_CASE, NUMBER, Area, Count, Names, Section, name_key
 from ..config.validation import validated
 from .convention import Convention, Units
-from .folders import LABEL_FOLDERS, PART_FOLDERS, SWEEP_FOLDERS
 
 FILE_NAME = "dataset.yaml"
-SUFFIXES = (".yaml", ".yml")
 MOST_POINT_COLUMNS = 4096
-_ABOUT_POINTS = {"format", "point_columns", "point_type", "point_units"}
+ABOUT_POINTS = {"format", "point_columns", "point_type", "point_units"}
 _NumberType = Annotated[
     Literal[
         "float16", "float32", "float64", "int8", "int16", "int32", "int64",
@@ -117,90 +114,21 @@ class Description(NamedTuple):
         """Return the path that a key declares. It is relative to the file."""
         if (written := getattr(self.declared, key)) is None:
             return None
-        if not (path := _beside(self.file, written)).exists():
+        if not (path := beside(self.file, written)).exists():
             raise ValueError(f"{self.file}: {key} is {written!r}, but there is no {path}")
         return path
 
     def advice(self, **lines: Any) -> str:
         """Return the end of a message: where to declare something, and the lines to paste."""
         if self.file.exists():
-            return f"add to {self.file}:\n{block_yaml(lines).rstrip()}"
+            stated = [key for key in lines if key in self.declared.model_fields_set]
+            instead = f", in place of its {' and '.join(stated)}" if stated else ""
+            return f"add to {self.file}{instead}:\n{block_yaml(lines).rstrip()}"
         start: dict[str, Any] = {"format": 1}
-        if self.labels.is_file() and not lines.keys() & _ABOUT_POINTS:
-            start["labels"] = self.labels.name
-        use = "" if self.file.name == FILE_NAME else ", to give in its place"
-        return f"write {self.file}{use}:\n{block_yaml(start | lines).rstrip()}"
+        if self.labels.is_file() and not lines.keys() & ABOUT_POINTS:
+            start["labels"] = Path(os.path.relpath(self.labels, self.file.parent)).as_posix()
+        return f"write {self.file}:\n{block_yaml(start | lines).rstrip()}"
 
 
-def describe(path: Path) -> Description:
-    """Return the description that `path` is, holds or lies under; else one that declares nothing.
-
-    Detections and other datasets may lie under the same folder, so a description holds only for
-    the labels and sweeps that it means.
-    """
-    file = path if path.suffix.lower() in SUFFIXES and path.is_file() else path / FILE_NAME
-    if (declared := _load(file, is_given=file == path)) is not None:
-        description = Description(declared, file, file.parent)
-        return description._replace(labels=description.resolve("labels") or file.parent)
-
-    whole = Path(os.path.abspath(path))
-    folder = whole if whole.is_dir() else whole.parent
-    while folder.name.lower() in (*PART_FOLDERS, *LABEL_FOLDERS, *SWEEP_FOLDERS):
-        if (folder / FILE_NAME).exists():
-            break
-        folder = folder.parent
-    for parent in whole.parents[:3]:
-        if (declared := _load(file := parent / FILE_NAME)) is None:
-            continue
-        if _means_labels(declared, file, whole, folder):
-            return Description(declared, file, path)
-        if folder == parent or (
-            declared.sweeps and whole.is_relative_to(_beside(file, declared.sweeps))
-        ):
-            about_points = {key: getattr(declared, key) for key in _ABOUT_POINTS}
-            is_other_labels = whole.parent == parent and whole.is_file()
-            own_file = whole.with_name(f"{whole.name}.yaml") if is_other_labels else file
-            return Description(Declared.model_construct(**about_points), own_file, path)
-    return Description(Declared(), folder / FILE_NAME, path)
-
-
-def _means_labels(declared: Declared, file: Path, path: Path, root: Path) -> bool:
-    if declared.labels is not None:
-        return _beside(file, declared.labels) == path
-    if path.is_dir():
-        return root == file.parent and path.name.lower() not in SWEEP_FOLDERS
-    is_table = path.suffix.lower() in (".csv", ".tsv", ".parquet", ".pkl")
-    folders = {entry.name.lower() for entry in os.scandir(file.parent) if entry.is_dir()}
-    could_mean_it = (
-        is_table
-        and path.parent == file.parent
-        and folders.isdisjoint((*PART_FOLDERS, *LABEL_FOLDERS))
-    )
-    if could_mean_it and declared.model_fields_set - _ABOUT_POINTS:
-        advice = Description(declared, file, path).advice(labels=path.name)
-        raise ValueError(
-            f"{file} does not say which file it describes. If it is this one, {advice}"
-        )
-    return False
-
-
-def _beside(file: Path, written: str) -> Path:
+def beside(file: Path, written: str) -> Path:
     return Path(os.path.abspath(file.parent / written.replace("\\", "/")))
-
-
-def _load(file: Path, is_given: bool = False) -> Declared | None:
-    if not file.is_file():
-        return None
-    document = read_document(file)
-    keys = (
-        {str(key).lower() for key in document.content}
-        if isinstance(document.content, dict)
-        else set()
-    )
-    if "names" in keys and "format" not in keys and not is_given:
-        return None  # YOLO's file has the same name
-    if document.repeated_key:
-        raise ValueError(document.repeated_key)
-    if "voxel_size" in keys:
-        raise ValueError(f"{file}: a config of anchors, and not a dataset's description")
-    return validated(Declared, document.content, str(file))

@@ -13,7 +13,7 @@ from ..aliases import Pathish
 from ..boxes.arrays import choose
 from .dataset import Dataset
 from .declaring import as_declared, check_keys
-from .description import Description, describe
+from .description import Description
 from .folders import files_by_id, subfolder
 from .formats import (
     argoverse2,
@@ -28,8 +28,9 @@ from .formats import (
     unlabelled,
 )
 from .formats.unread import unread_format
+from .locating import describe, for_testing
 from .rotations import LARGE_TILT
-from .splits import narrowed, read_split
+from .splits import is_test_split, narrowed, read_split
 from .uncalibrated import UncalibratedResults
 
 # A format is a module or an object with:
@@ -72,9 +73,12 @@ def read_dataset(
     description = describe(Path(path))
     source = description.labels
     ids = None if split is None else read_split(source, split)
-    # KITTI's test frames have the ids of training frames.
-    if Path(str(split)).stem.lower() == "test" and subfolder(source, "training"):
-        source = subfolder(source, "testing") or source
+    root = Path(path) if Path(path).is_dir() else description.file.parent
+    if is_test_split(split) and subfolder(root, "training") and source.is_dir():
+        source = subfolder(root, "testing") or source
+    if "testing" in (source.name.lower(), source.parent.name.lower()):
+        part = source if source.name.lower() == "testing" else source.parent
+        description = for_testing(description, part)
     reader = _reader(format, source, description)
 
     reads = getattr(reader, "READS", None)
@@ -114,7 +118,10 @@ def _reader(format: Any, path: Path, description: Description) -> Any:
             return reader
     if tables := files_by_id(path, table.SUFFIXES):
         advice = description.advice(labels=Path(next(iter(tables.values()))).name)
-        raise ValueError(f"{path}: if a table in it has the labels, give that file, or {advice}")
+        raise ValueError(
+            f"{path}: for sweeps with no labels, the format is `sweeps`. If a table in it has the "
+            f"labels, give that file, or {advice}"
+        )
     if description.declared.sweeps and description.declared.labels is None and path.is_dir():
         return unlabelled
     if cause := unread_format(path):

@@ -29,6 +29,14 @@ def read_split(path: Path, split: Pathish | Sequence[str]) -> list[str]:
     return ids
 
 
+def is_test_split(split: object) -> bool:
+    """Tell KITTI's own list of test frames, whose ids are also those of training frames."""
+    if not isinstance(split, str | PathLike):
+        return False
+    file = Path(split)
+    return str(split).lower() == "test" or file.as_posix().lower().endswith("imagesets/test.txt")
+
+
 def narrowed(dataset: Dataset, ids: list[str], path: Path) -> Dataset:
     """Return the frames that a split names, singly or by their sequence."""
     if dataset.ids == ids:

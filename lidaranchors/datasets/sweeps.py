@@ -14,7 +14,7 @@ from ..config.validation import validated
 from ..frozen import FrozenDict, read_only
 from .clouds import feather, las, npy, pcd, ply, raw
 from .clouds.fields import from_columns
-from .clouds.width import UnclearWidth, settle_width
+from .clouds.width import UnclearWidth, check_width, settle_width
 from .convention import METRES
 from .description import Declared, Description
 from .folders import files_by_id
@@ -49,7 +49,7 @@ def read_points(
     declared = _NOTHING_DECLARED
     if columns is not None or dtype != "float32":
         given = {} if columns is None else {"point_columns": np.asarray(columns).tolist()}
-        declared = validated(Declared, given | {"point_type": np.dtype(dtype).name}, "read_points")
+        declared = validated(Declared, given | {"point_type": _type_name(dtype)}, "read_points")
     if isinstance(declared.point_columns, int) and not _is_raw(os.fspath(path)):
         raise ValueError(f"{path}: a number of columns is for .bin files; this one states its own")
     try:
@@ -58,6 +58,14 @@ def read_points(
         names = {"point_columns": "columns", "point_type": "dtype"}
         options = ", ".join(f"{names[key]}={value!r}" for key, value in error.likeliest.items())
         raise ValueError(f"{path}: {error}. If you know better, say so, as in {options}") from None
+
+
+def _type_name(dtype: Any) -> str:
+    """Return the name to check. Any that is not of a little-endian number will be refused."""
+    try:
+        return str(np.dtype(dtype))
+    except TypeError:
+        return str(dtype)
 
 
 def _is_raw(path: str) -> bool:
@@ -97,6 +105,7 @@ class SweepFiles(Mapping[str, Sweep]):
     ) -> None:
         self.paths, self.usual_width = FrozenDict(paths), usual_width
         self._description = description
+        self._checked: set[str] = set()
 
     def described(self, description: Description) -> "SweepFiles":
         return SweepFiles(self.paths, self.usual_width, description)
@@ -115,7 +124,11 @@ class SweepFiles(Mapping[str, Sweep]):
         declared = self._declared
         is_open = _is_raw(path) and not declared.point_columns and len(declared.point_type) == 1
         try:
-            return _read(Path(path), declared, self._width if is_open else None)
+            points = _read(Path(path), declared, self._width if is_open else None)
+            if is_open and len(points) and path not in self._checked:
+                check_width(path, np.dtype(declared.point_type[0]), self._width)
+                self._checked.add(path)
+            return points
         except UnclearWidth as error:
             advice = self._description.advice(**error.likeliest) if self._description else ""
             raise ValueError(f"{path}: {error}. With the right values, {advice}") from None

@@ -90,9 +90,7 @@ def test_it_holds_only_for_the_labels_that_it_means(tmp_path):
             .replace("b,", "b,,")
         },
     )
-    assert "to give in its place" in follow_advice(
-        lambda: la.read_dataset(alone.parent / "other.csv")
-    )
+    assert "other.csv.yaml" in follow_advice(lambda: la.read_dataset(alone.parent / "other.csv"))
     assert la.read_dataset(alone.parent / "other.csv.yaml").boxes[0, 2] == Z
 
 

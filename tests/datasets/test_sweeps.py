@@ -122,3 +122,22 @@ def test_what_cannot_be_read(tmp_path, monkeypatch):
     (tmp_path / "a.las").touch()
     with pytest.raises(ImportError, match=r"pip install '\.\[formats\]'"):
         la.read_points(tmp_path / "a.las")
+
+
+def test_a_file_that_differs_from_its_dataset_is_refused(tmp_path, points, rng):
+    for k in range(20):
+        widened(points[: 4000 + k], 5 if k == 4 else 4, rng).tofile(tmp_path / f"{k:02}.bin")
+    dataset = la.read_dataset(tmp_path)
+    assert dataset[5].points().shape == (4005, 4)
+    with pytest.raises(ValueError, match="04.bin: seems to hold 5 .* other files 4"):
+        dataset[4].points()
+
+
+def test_types_are_named_or_refused(tmp_path, points):
+    for dtype in ("int16", "int32"):
+        (100 * points).astype(dtype).tofile(tmp_path / "a.bin")
+        with pytest.raises(ValueError, match=f"columns=4, dtype='{dtype}'"):
+            la.read_points(tmp_path / "a.bin")
+    for dtype in (">f4", "flot"):
+        with pytest.raises(ValueError, match="point_type"):
+            la.read_points(tmp_path / "a.bin", columns=4, dtype=dtype)

@@ -118,3 +118,29 @@ def test_writing_keeps_the_mode(tmp_path):
     la.write_dataset(dataset, tmp_path / "t.csv")
     la.write_dataset(dataset, tmp_path / "out", "openpcdet")
     assert sorted(path.stat().st_mode & 0o777 for path in tmp_path.iterdir()) == [0o600, 0o700]
+
+
+def test_what_only_adds_to_a_box_may_be_unreadable(tmp_path):
+    rows = ["a,Car,0,0,0,4,2,1,0,NA,2024-05-01T10:00", "b,Car,0,0,0,4,2,1,0,7,1.5"]
+    head = "frame,name,x,y,z,l,w,h,yaw,num_points,timestamp_s"
+    (tmp_path / "t.csv").write_text("\n".join([head, *rows]))
+    dataset = la.read_dataset(tmp_path / "t.csv")
+    assert dataset.point_counts.tolist() == [-1, 7]
+    np.testing.assert_array_equal(dataset.timestamps, [np.nan, 1.5])
+    assert dataset.replace(track_ids=[None, np.nan]).track_ids.tolist() == ["", ""]
+
+
+def test_detected_frames_of_numbered_scenes(tmp_path, run):
+    head, box = "scene_number,frame,name,x,y,z,l,w,h,yaw", "Car,0,0,0,4,2,1,0"
+    (tmp_path / "labels.csv").write_text(f"{head}\n1,0,{box}\n2,0,{box}")
+    (tmp_path / "found.csv").write_text(f"{head},score\n2,0,{box},0.9")
+    assert la.read_dataset(tmp_path / "labels.csv").ids == ["1/0", "2/0"]
+    files = tmp_path / "labels.csv", tmp_path / "found.csv"
+    assert '"ap_3d": 100' in run("eval", *files, "--detected-frames", "--json")[1]
+
+
+def test_numbered_objects_are_no_classes(tmp_path):
+    rows = [f"a,obj{k},{k},0,0,0,4,2,1,0" for k in range(2)]
+    (tmp_path / "t.csv").write_text("\n".join(["frame,name,class,x,y,z,l,w,h,yaw", *rows]))
+    with pytest.raises(ValueError, match="could each be the name"):
+        la.read_dataset(tmp_path / "t.csv")

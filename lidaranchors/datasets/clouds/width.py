@@ -47,10 +47,19 @@ def settle_width(paths: Sequence[str], dtype: np.dtype, usual: int = 4) -> int:
     return width
 
 
+def check_width(path: str, dtype: np.dtype, width: int) -> None:
+    """Refuse a file whose own values speak against the width of its dataset."""
+    shares = _Sample({path: os.path.getsize(path)}, dtype).shares(_WIDEST)
+    if width <= _WIDEST and shares.any() and shares[width] < _SOME:
+        own = int(np.argmax(shares >= _NEARLY_ALL))
+        problem = f"seems to hold {own} numbers a point, but the dataset's other files {width}"
+        raise UnclearWidth(problem, point_columns=width)
+
+
 def _wrong_type(sizes: dict[str, int], dtype: np.dtype, width: int) -> UnclearWidth:
     problem = f"does not look like {dtype} points"
-    others = [_Sample(sizes, np.dtype(other)) for other in ("float64", "float16")]
-    for sample in sorted(others, key=lambda other: -other.information(_WIDEST).max()):
+    others = [_Sample(sizes, np.dtype(other)) for other in ("float64", "float16", "int16", "int32")]
+    for sample in sorted(others, key=_Sample.plausibility, reverse=True):
         count, doubt = _likeliest(list(sizes.values()), sample, 4)
         if not doubt and sample.has_positions(count):
             problem += f", but like {count} {sample.dtype} a point"
@@ -126,7 +135,8 @@ class _Sample:
                     starts.append(start)
         with np.errstate(invalid="ignore", over="ignore"):
             values = np.array(runs, np.float32).reshape(len(runs), length)
-        values[~np.isfinite(values)] = 0
+        is_missing = ~np.isfinite(values)
+        self._missing_bits, values[is_missing] = values[is_missing].view(np.uint32), 0
         is_filled = values.any(axis=1)
         self.dtype, self._runs = dtype, values[is_filled]
         self._starts = np.array(starts, np.int64)[is_filled]
@@ -148,6 +158,14 @@ class _Sample:
         information[:3] = information[runs.size // (2 * _BINS) :] = 0  # too few points to judge by
         return information
 
+    def plausibility(self) -> float:
+        """Integers and floats of one size sort alike, but small integers make no normal floats."""
+        is_integer = self.dtype.kind == "i"
+        sizes = np.abs(self._runs[self._runs != 0])
+        if is_integer and np.mean(sizes > np.iinfo(self.dtype).max / 4) > 0.3:
+            return 0.0
+        return float(self.information(_WIDEST).max() * (1.1 if is_integer else 1))
+
     def _column(self, place: int, width: int) -> Array:
         """Return a column's values other than 0."""
         firsts = ((place - self._starts) % width).tolist()
@@ -159,7 +177,7 @@ class _Sample:
         """Tell x and y from another type's bits, which give all magnitudes, or zeros by turns."""
         x, y = self._column(0, width), self._column(1, width)
         if len(x) == 0:
-            return len(y) < 16
+            return len(y) < 16 and len(set(self._missing_bits)) < 8  # negative integers are NaNs
         large = max(np.sort(np.abs(own))[len(own) * 9 // 10] for own in (x, y) if len(own))
         are_halves = self.dtype == np.float32 and (_are_halves(x) or _are_halves(y))
         return bool(1e-4 < large < 1e11) and not are_halves

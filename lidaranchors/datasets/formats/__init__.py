@@ -1,1 +1,1 @@
-"""One module per layout of labels. Each has what `DatasetFormat` describes."""
+"""One module per layout of labels. Each has what `read.py` asks of a format."""

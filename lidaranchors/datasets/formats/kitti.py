@@ -12,9 +12,11 @@ from ...boxes.convert import wrap_angles
 from ..camera import IMAGE_BOX
 from ..coded import Coded
 from ..columns import Ragged
+from ..convention import METRES, Convention
 from ..dataset import Dataset
-from ..description import Description, describe
+from ..description import Description
 from ..folders import LABEL_FOLDERS, SWEEP_FOLDERS, files_by_id, only, subfolder
+from ..locating import describe
 from ..sweeps import sweeps_in
 from ..uncalibrated import UncalibratedResults
 from .kitti_calibration import camera_tilts, read_calibrations
@@ -31,9 +33,10 @@ from .labelcloud import stated_format
 from .text import as_fields, check_numbers, first_fields, is_number, read_text_boxes
 
 LAYOUT = "label_2/ and calib/, or a folder of result files"
-READS = {"box_frame", "calibration", "image_size", "yaw_units"}
+READS = {"box_frame", "calibration", "image_size", *Convention.model_fields}
 # Where a line's 14 numbers hold each of these columns of a dataset.
 _IMAGE_LABELS, _CAMERA_BOXES = [0, 1, 3, 4, 5, 6], [2, *range(7, 14)]
+_HABITS = {"z": "bottom", "axes": ("z", "-x", "-y"), "sizes": ("height", "width", "length")}
 _CALIBRATION = ("camera_from_lidar", "image_from_camera", "image_sizes")
 
 
@@ -49,13 +52,17 @@ def read(
     path: Path, ids: Sequence[str] | None, description: Description
 ) -> Dataset | UncalibratedResults:
     folder, declared = _label_folder(path), description.declared
-    stated = _read_lines(folder, ids, declared.yaw_units == "degrees")
     dialect = stated_format(folder)
     box_frame = declared.box_frame or ("lidar" if dialect == "kitti_untransformed" else "camera")
+    stated = _read_lines(folder, ids)
+    lines = np.asarray(stated.camera_boxes)
     if box_frame == "lidar":
-        lines = np.asarray(stated.camera_boxes)
-        boxes = np.column_stack([lines[:, LOCATION], lines[:, SIZE][:, ::-1], lines[:, ROTATION]])
+        numbers = np.column_stack([lines[:, LOCATION], lines[:, SIZE], lines[:, ROTATION]])
+        boxes = _convention(description, "sizes").to_ours(numbers)
         return stated.replace(boxes=boxes, camera_boxes=None, image_labels=None, dont_care=None)
+    if declared.model_fields_set & Convention.model_fields.keys():
+        lines = _as_kitti_has_them(lines, description)
+        stated = stated.replace(boxes=level_boxes(lines), camera_boxes=lines)
 
     calibration = description.resolve("calibration") or subfolder(folder.parent, "calib")
     if calibration is not None:
@@ -73,12 +80,37 @@ def read(
     return UncalibratedResults(reason, stated, partial(results_to_lidar, reason))
 
 
+def _convention(description: Description, *keys: str) -> Convention:
+    """Return what is declared, with KITTI's own habit for each of `keys` that is not."""
+    declared = description.declared
+    unset = {key: _HABITS[key] for key in keys if key not in declared.model_fields_set}
+    return declared.model_copy(update=unset)
+
+
+def _as_kitti_has_them(lines: Array, description: Description) -> Array:
+    """Return `camera_boxes` for lines in the camera's frame whose numbers are declared."""
+    own = _convention(description, *_HABITS)
+    if own.axes != _HABITS["axes"] or own.yaw_zero_deg or own.yaw_clockwise:
+        raise ValueError(
+            f"{description.file}: in the camera's frame the calibration turns the boxes, so leave "
+            "out axes, yaw_clockwise and yaw_zero_deg; or declare `box_frame: lidar`"
+        )
+    out, scale = lines.copy(), METRES[own.units]
+    sides = [own.sizes.index(side) for side in _HABITS["sizes"]]
+    out[:, SIZE] = lines[:, SIZE][:, sides] * scale * (2 if own.half_sizes else 1)
+    down = [0, {"bottom": 0, "centre": 0.5, "top": 1}[own.z], 0]
+    out[:, LOCATION] = lines[:, LOCATION] * scale + out[:, SIZE][:, :1] * down
+    if own.yaw_units == "degrees":
+        out[:, ROTATION] = np.radians(lines[:, ROTATION])
+    return out
+
+
 def _label_folder(path: Path) -> Path:
     root = subfolder(path, "training") or path
     return subfolder(root, "label_2", "data", *LABEL_FOLDERS) or path.absolute()
 
 
-def _read_lines(folder: Path, ids: Sequence[str] | None, is_in_degrees: bool) -> Dataset:
+def _read_lines(folder: Path, ids: Sequence[str] | None) -> Dataset:
     """Return the objects on the camera's own axes."""
     files = only(files_by_id(folder, [".txt"]), ids)
     text = read_text_boxes(files, _parse_line, 14, "a class, 14 numbers and perhaps a score")
@@ -87,8 +119,6 @@ def _read_lines(folder: Path, ids: Sequence[str] | None, is_in_degrees: bool) ->
     is_object = np.array([name not in regions for name in text.names.values], bool)
     is_object, frames = is_object[text.names.codes], text.frames.codes
     check_numbers(text.numbers, solids[:, SIZE] * is_object[:, None], text.where)
-    if is_in_degrees:
-        solids[:, ROTATION] = np.radians(solids[:, ROTATION])
     region_starts = np.searchsorted(frames[~is_object], np.arange(len(files) + 1))
     return Dataset(
         level_boxes(solids[is_object]),
@@ -136,6 +166,11 @@ def _calibration_for(ids: list[str], source: Dataset | Path) -> dict[str, Array]
     """Return some frames' calibration from labels, their folder or a `calib` folder; else {}."""
     if isinstance(source, Path):
         description = describe(source)
+        if description.declared.box_frame == "lidar":
+            raise ValueError(
+                f"{description.file} puts the labels in the LiDAR frame, with no calibration. If "
+                "the results are too, give their folder a dataset.yaml with `box_frame: lidar`"
+            )
         beside = subfolder(_label_folder(description.labels).parent, "calib")
         return read_calibrations(
             description.resolve("calibration") or beside or source, ids, description

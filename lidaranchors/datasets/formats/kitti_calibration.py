@@ -1,5 +1,6 @@
 """KITTI's calibration files, and the size of the images that they are for."""
 
+import contextlib
 import re
 import warnings
 from collections.abc import Sequence
@@ -110,10 +111,12 @@ def _check_upright(camera_from_lidar: Array, paths: list[str], description: Desc
 def _image_size(projection: Array, image: str | None, description: Description) -> tuple[int, int]:
     if declared := description.declared.image_size:
         return declared.width, declared.height
+    focal, across, down = (round(projection[place]) for place in ((0, 0), (0, 2), (1, 2)))
     if image is not None:
         from PIL import Image
 
-        with Image.open(image) as picture:
-            return picture.size
-    focal, across, down = (round(projection[place]) for place in ((0, 0), (0, 2), (1, 2)))
+        # People who have no camera put empty or tiny files there, as the frameworks ask for some.
+        with contextlib.suppress(OSError), Image.open(image) as picture:
+            if picture.width > across and picture.height > down:
+                return picture.size
     return _KITTI_IMAGES.get((focal, across, down), (-1, -1))

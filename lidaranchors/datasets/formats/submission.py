@@ -10,7 +10,7 @@ from ...aliases import Array
 from ..coded import Coded
 from ..columns import Ragged
 from ..dataset import Dataset
-from ..description import describe
+from ..locating import describe
 from ..uncalibrated import UncalibratedResults
 from . import nuscenes
 from .records import read_json, reading

@@ -48,6 +48,9 @@ def read(path: Path, ids: Sequence[str] | None, description: Description) -> Dat
         }
         boxes = _as_rows(pa.table({name: numbers.pop(name) for name in header.box_columns}))
         others = {name: column.to_numpy() for name, column in numbers.items()}
+    for name in header.places.keys() & {"num_points", "timestamp_s"}:
+        column = texts[header.places[name]]
+        others[name] = np.array(list(map(_number_or_nan, column.values)))[column.codes]
     for name, scale in header.scales.items():
         boxes[:, BOX.index(name)] *= scale
 
@@ -106,6 +109,13 @@ def _as_text(column: Any, is_guarded: bool) -> Coded:
     if is_guarded and "'" in "".join(values):
         values = [v[1:] if v[:1] == "'" and _FORMULA.match(v) else v for v in values]
     return text.respelled(values)
+
+
+def _number_or_nan(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return np.nan
 
 
 def _as_rows(table: Any) -> Array:
@@ -185,7 +195,8 @@ def _are_classes(names: Coded, rival: Coded, frames: Array) -> bool:
         [column.values[k].casefold() for k in np.unique(column.codes)] for column in (names, rival)
     ]
     is_one_to_one = not _splits(names, rival) and not _splits(rival, names)
-    if is_one_to_one and (set(used[1]) <= {*used[0], ""} or all(map(str.isdigit, used[1]))):
+    is_index = all(map(str.isdigit, used[1])) and not all(own[-1:].isdigit() for own in used[0])
+    if is_one_to_one and (set(used[1]) <= {*used[0], ""} or is_index):
         return True  # the rival says the same, or is the class's index
     repeats = len(np.unique(frames * np.int64(len(names.values)) + names.codes)) < len(frames)
     return repeats and len(used[0]) >= len(used[1])

@@ -12,7 +12,8 @@ from ..convention import METRES
 from ..description import Description
 
 BOX = ("x", "y", "z", "length", "width", "height", "yaw")
-TEXT = ("frame", "name", "sequence", "track_id")
+# The last two are numbers where they can be: a box is sound without them.
+TEXT = ("frame", "name", "sequence", "track_id", "num_points", "timestamp_s")
 # Titles that come in threes. An image's `width` beside `l`, `w` and `h` is no side of the box.
 _CENTRES = [
     tuple(pattern.format(axis) for axis in "xyz")
@@ -35,7 +36,7 @@ _OPTIONAL = {
 }
 _SEQUENCE = re.compile(
     r"(sequence|seq|scene|log|drive|segment|context|recording|bag|run|clip|video|episode|session"
-    r"|folder|dataset|split)(_?(id|name|token|idx|index))?"
+    r"|folder|dataset|split)(_?(id|name|token|idx|index|number|num|no|nr))?"
 )
 _UNIT = re.compile(rf"_({'|'.join(METRES)}|m_s|rad|radians|deg|degrees)$")
 _REQUIRED = ("frame", "name", *BOX)
@@ -74,7 +75,7 @@ def _declared_titles(description: Description) -> dict[str, str]:
     declared = description.declared.columns or {}
     if not isinstance(declared, dict):
         raise ValueError(f"{description.file}: for a table, write columns as in {{name: class}}")
-    known = [*TEXT, *BOX, "score", "vx", "vy", "num_points", "timestamp_s"]
+    known = [*TEXT, *BOX, "score", "vx", "vy"]
     if unknown := [ours for ours in declared if ours not in known]:
         raise ValueError(
             f"{description.file}: columns: {unknown[0]!r}: {suggest(unknown[0], known)}"

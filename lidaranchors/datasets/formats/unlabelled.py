@@ -1,18 +1,20 @@
 """Sweeps with no labels: one file, a folder of them, or the folder above that."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..dataset import Dataset
-from ..description import FILE_NAME, Description
-from ..folders import SWEEP_FOLDERS, files_by_id, is_stray, subfolder
+from ..description import Description
+from ..folders import PART_FOLDERS, SWEEP_FOLDERS, files_by_id, is_stray, subfolder
 from ..sweeps import POINT_READERS, SweepFiles, sweep_paths
 from .kitti_calibration import read_calibrations
 
 LAYOUT = "a sweep, or a folder of sweeps with no labels"
 READS = {"calibration", "image_size"}
-_LABEL_SUFFIXES = (".txt", ".json", ".xml", ".csv", ".tsv", ".parquet", ".pkl")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pkl")
+_LABEL_SUFFIXES = (".txt", ".json", ".xml", *_TABLE_SUFFIXES)
 _NO_LABELS = ("imagesets", "calib", "image_2", "image_3", "images", "camera", "sensors")
 
 
@@ -23,21 +25,24 @@ def recognises(path: Path) -> bool:
     if not (sweeps := sweep_paths(folder := _sweep_folder(path))):
         return False
     if folder == path:
-        return sweeps.keys().isdisjoint(files_by_id(path, _LABEL_SUFFIXES))
-    expected = (*SWEEP_FOLDERS, *_NO_LABELS, FILE_NAME)
-    others = [
-        e for e in os.scandir(path) if e.name.lower() not in expected and not is_stray(e.name)
-    ]
-    return not any(
-        files_by_id(Path(entry), _LABEL_SUFFIXES)
-        if entry.is_dir()
-        else entry.name.lower().endswith(_LABEL_SUFFIXES)
-        for entry in others
-    )
+        has_table = bool(files_by_id(path, _TABLE_SUFFIXES))
+        return not has_table and sweeps.keys().isdisjoint(files_by_id(path, _LABEL_SUFFIXES))
+    expected = (*SWEEP_FOLDERS, *PART_FOLDERS, *_NO_LABELS)
+    entries = [entry for own in {path, folder.parent} for entry in os.scandir(own)]
+    others = [Path(e) for e in entries if e.name.lower() not in expected and not is_stray(e.name)]
+    return not any(map(_may_hold_labels, others))
+
+
+def _may_hold_labels(path: Path) -> bool:
+    if not path.is_dir():
+        return path.suffix.lower() in _LABEL_SUFFIXES
+    if re.search("label|anno", path.name.lower()):
+        return any(own.is_file() and not is_stray(own.name) for own in path.rglob("*"))
+    return bool(files_by_id(path, _LABEL_SUFFIXES))
 
 
 def _sweep_folder(path: Path) -> Path:
-    return subfolder(subfolder(path, "sensors") or path, *SWEEP_FOLDERS) or path
+    return subfolder(subfolder(path, "sensors", "training") or path, *SWEEP_FOLDERS) or path
 
 
 def read(path: Path, ids: Sequence[str] | None, description: Description) -> Dataset:
