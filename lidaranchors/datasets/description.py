@@ -118,6 +118,10 @@ class Description(NamedTuple):
             raise ValueError(f"{self.file}: {key} is {written!r}, but there is no {path}")
         return path
 
+    def written(self, path: Path | str) -> str:
+        """Invert `resolve`."""
+        return Path(os.path.relpath(path, self.file.parent)).as_posix()
+
     def advice(self, **lines: Any) -> str:
         """Return the end of a message: where to declare something, and the lines to paste."""
         if self.file.exists():
@@ -126,7 +130,7 @@ class Description(NamedTuple):
             return f"add to {self.file}{instead}:\n{block_yaml(lines).rstrip()}"
         start: dict[str, Any] = {"format": 1}
         if self.labels.is_file() and not lines.keys() & ABOUT_POINTS:
-            start["labels"] = Path(os.path.relpath(self.labels, self.file.parent)).as_posix()
+            start["labels"] = self.written(self.labels)
         return f"write {self.file}:\n{block_yaml(start | lines).rstrip()}"
 
 

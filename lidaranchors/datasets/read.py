@@ -117,7 +117,7 @@ def _reader(format: Any, path: Path, description: Description) -> Any:
         if reader.recognises(path):
             return reader
     if tables := files_by_id(path, table.SUFFIXES):
-        advice = description.advice(labels=Path(next(iter(tables.values()))).name)
+        advice = description.advice(labels=description.written(next(iter(tables.values()))))
         raise ValueError(
             f"{path}: for sweeps with no labels, the format is `sweeps`. If a table in it has the "
             f"labels, give that file, or {advice}"

@@ -160,11 +160,12 @@ class _Sample:
 
     def plausibility(self) -> float:
         """Integers and floats of one size sort alike, but small integers make no normal floats."""
-        is_integer = self.dtype.kind == "i"
-        sizes = np.abs(self._runs[self._runs != 0])
-        if is_integer and np.mean(sizes > np.iinfo(self.dtype).max / 4) > 0.3:
-            return 0.0
-        return float(self.information(_WIDEST).max() * (1.1 if is_integer else 1))
+        information = float(self.information(_WIDEST).max())
+        if self.dtype.kind != "i":
+            return information
+        # Halves of small 32-bit integers are small too, so the wider type goes first.
+        small, favour = (2**13, 1.1) if self.dtype.itemsize == 2 else (2**19, 3)
+        return information * favour * bool(np.mean(np.abs(self._runs) > small) < 0.3)
 
     def _column(self, place: int, width: int) -> Array:
         """Return a column's values other than 0."""

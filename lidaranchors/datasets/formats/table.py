@@ -69,7 +69,8 @@ def read(path: Path, ids: Sequence[str] | None, description: Description) -> Dat
         carried["scores"] = others["score"][rows]
         check_numbers(carried["scores"][:, None], np.empty(0), where)
     if "num_points" in others:
-        carried["point_counts"] = np.nan_to_num(others["num_points"][rows], nan=-1).clip(-1)
+        counts = others["num_points"][rows]
+        carried["point_counts"] = np.where((counts >= 0) & (np.floor(counts) == counts), counts, -1)
     if tracks := texts.get(header.places.get("track_id")):
         carried["track_ids"] = tracks.at(rows)
     names, frames = names.without([""], rows), frames.without([""], rows)
