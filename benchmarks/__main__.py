@@ -17,6 +17,7 @@ SUITES = [
     "geometry",
     "heads",
     "reading",
+    "loading",
     "tuning",
     "evaluation",
     "training",

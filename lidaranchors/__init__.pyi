@@ -7,6 +7,7 @@ from .anchors.proposals import assign_cascade as assign_cascade
 from .anchors.results import Detections as Detections
 from .anchors.results import Matches as Matches
 from .anchors.results import Targets as Targets
+from .augment.augmenter import Augmenter as Augmenter
 from .boxes.coders import BoxCoder as BoxCoder
 from .boxes.coders import SinCosCoder as SinCosCoder
 from .boxes.coding import decode as decode
@@ -40,6 +41,8 @@ from .datasets.write import write_dataset as write_dataset
 from .evaluation.evaluate import evaluate as evaluate
 from .kernels.threads import get_num_threads as get_num_threads
 from .kernels.threads import set_num_threads as set_num_threads
+from .points.voxels import Voxels as Voxels
+from .points.voxels import voxelize as voxelize
 from .precompile import warmup as warmup
 from .tuning.check import check_anchors as check_anchors
 from .tuning.fit import fit_anchors as fit_anchors

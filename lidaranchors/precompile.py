@@ -37,6 +37,15 @@ def warmup() -> None:
     la.AnchorGrid(grid.config.replace(matching={"method": "atss"})).assign(boxes, frame.names)
     la.fit_anchors([frame], grid.config, generations=0)
 
+    noisy = la.load_config("kitti").replace(augmentation={"object_noise": {}})
+    for dtype in (np.float32, np.float64):
+        points = frame.points().astype(dtype)
+        scene = frame.dataset.replace(points={frame.id: points})
+        la.Augmenter(noisy, scene)(points, boxes, frame.names, np.random.default_rng(0))
+        la.voxelize(points, noisy)
+        la.voxelize(points, noisy, 32)
+    la.voxelize(frame.points(), on_a_map.config)
+
     labels = la.Dataset(
         boxes[:1],
         ["Car"],

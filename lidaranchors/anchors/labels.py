@@ -22,6 +22,23 @@ def as_labels(config: Config, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> t
     return rows, as_indices(classes, "classes", len(rows), len(config.classes))
 
 
+def class_indices_of(config: Config, names: ArrayOrTensor, count: int) -> Array:
+    """Return the classes of `count` names or indices, with -1 for any outside the config."""
+    if (
+        not is_tensor(names)
+        and (names := np.asarray(names)).dtype.kind in "USOT"
+        and names.ndim == 1
+    ):
+        names = _indices_of(config, names.tolist(), allows_others=True)
+    shifted = to_numpy(names, "names") + np.int64(1)
+    if shifted.shape != (count,):
+        raise ValueError(f"names must have shape ({count},), one per box, not {shifted.shape}")
+    try:
+        return as_indices(shifted, "names", count, len(config.classes) + 1) - 1
+    except ValueError:
+        raise ValueError(f"names must be text, or from -1 to {len(config.classes) - 1}") from None
+
+
 def unpadded(config: Config, padded: ArrayOrTensor) -> list[tuple[Array, Array]]:
     """Return each frame's boxes and classes from OpenPCDet's (B, M, 8+) batch."""
     batch = to_numpy(padded, "boxes")
@@ -50,12 +67,12 @@ def in_range(config: Config, boxes: Array) -> Array:
     return inside & inside_region(as_region(config.region), boxes)
 
 
-def _indices_of(config: Config, given: list[object]) -> list[object]:
+def _indices_of(config: Config, given: list[object], allows_others: bool = False) -> list[object]:
     given = [name.decode() if isinstance(name, bytes) else name for name in given]
     names = [name for name in set(given) if isinstance(name, str)]
     known: dict[object, int] = dict(zip(names, config.class_indices(names), strict=True))
     for row, name in enumerate(given):
-        if known.get(name) == -1:
+        if known.get(name) == -1 and not allows_others:
             raise ValueError(
                 f"classes, row {row}: {name!r} is not one of {', '.join(config.classes)}; "
                 "leave that box out, or list the name under a class's `labels`"

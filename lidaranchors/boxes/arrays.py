@@ -92,6 +92,15 @@ def as_boxes(values: ArrayOrTensor, name: str) -> Array:
     return as_rows(values, name, 7, True)
 
 
+def as_points(values: ArrayOrTensor, is_checked: bool = True) -> Array:
+    """Return (P, 3+) points: float32 if they were that or narrower, and otherwise float64."""
+    cloud = to_numpy(values, "points")
+    dtype = result_dtype(cloud, cloud)
+    if is_checked or cloud.ndim != 2 or cloud.shape[1] < 3:
+        return as_rows(cloud, "points", 3, dtype=dtype)
+    return plain(cloud, dtype)
+
+
 def describe_fault(rows: Array, name: str, row_numbers: Array | None = None) -> str:
     """Name the first row that is not finite or, failing that, has a negative size."""
     faults = ~(np.abs(rows) <= LARGEST_VALUE)

@@ -5,7 +5,7 @@ import numpy as np
 from ..aliases import Array, ArrayOrTensor
 from ..kernels.points import Raster, draw_boxes, list_points, locate_points
 from ..kernels.threads import run_split
-from .arrays import as_boxes, as_rows, like_input, result_dtype, to_numpy
+from .arrays import as_boxes, as_points, like_input
 from .devices import all_like_input, is_for_gpu_kernels
 
 
@@ -58,8 +58,7 @@ def _locate(points: ArrayOrTensor, boxes: ArrayOrTensor, wanted: int) -> ArrayOr
 
 def _on_host(points: ArrayOrTensor, boxes: ArrayOrTensor) -> tuple[Array, Raster, Array, Array]:
     """Return the checked points, the boxes' raster, each point's first box and each box's count."""
-    cloud = to_numpy(points, "points")
-    cloud = as_rows(cloud, "points", 3, dtype=result_dtype(cloud, cloud))
+    cloud = as_points(points)
     raster = draw_boxes(as_boxes(boxes, "boxes"))
     first_box = np.empty(len(cloud), np.int64)
     counts = run_split(locate_points, len(cloud), 5 * len(cloud), cloud, raster, first_box)

@@ -25,6 +25,10 @@ def view(
     min_score: Annotated[
         float | None, typer.Option(help="Leave out detections below this.")
     ] = None,
+    augment: Annotated[
+        bool, typer.Option("--augment", help="Show what training is fed. Needs --config.")
+    ] = False,
+    seed: Annotated[int, typer.Option(min=0, help="For --augment.")] = 0,
     split: Split = None,
     format: Layout = None,
     columns: Annotated[int | None, typer.Option(help="Floats a point in a .bin sweep.")] = None,
@@ -51,6 +55,9 @@ def view(
 
     grid = None if config is None else la.AnchorGrid(config)
     labels = _read_source(source, frame, split, format, columns)
+    if augment and (grid is None or detections is not None):
+        raise ValueError("--augment needs --config, and cannot be combined with --detections")
+    augmenter = la.Augmenter(grid.config, labels) if augment and grid else None
     found = scored = None
     worth_showing = set(labels.sweeps)
     if detections is not None:
@@ -65,6 +72,8 @@ def view(
 
     def scene_at(place: int, colour_by: str) -> "Scene":
         own, matches = labels[place], scored.frame(labels.ids[place]) if scored else None
+        if augmenter and own.has_points:
+            own = _augmented(own, augmenter, seed)
         return viz.build_scene(
             own, grid, found[place] if found else None, matches=matches, colour_by=colour_by
         )
@@ -95,6 +104,17 @@ def view(
         viz.save_3d(scene, output, from_above=top)
     if output:
         note(f"Wrote {output}")
+
+
+def _augmented(frame: "la.Frame", augmenter: "la.Augmenter", seed: int) -> "la.Frame":
+    import numpy as np
+
+    rng, name = np.random.default_rng([seed, frame.place]), f"{frame.id}, augmented"
+    points, boxes, classes = augmenter(
+        frame.points(), frame.boxes, frame.names, rng, keep_others=True
+    )
+    names = np.array([*augmenter.config.class_names, "Other"])[classes]
+    return la.Dataset(boxes, names, [name] * len(boxes), ids=[name], points={name: points})[0]
 
 
 def _read_source(

@@ -61,8 +61,8 @@ class Settings:
         values = self.get(key, Any, {} if optional else default)
         return Settings(values, self.source, f"{self._path}{key}.")
 
-    def sections(self, key: str) -> list["Settings"]:
-        if not (items := self.get(key, list)):
+    def sections(self, key: str, may_be_empty: bool = False) -> list["Settings"]:
+        if not (items := self.get(key, list)) and not may_be_empty:
             self.refuse(key, "is empty")
         return [
             Settings(item, self.source, f"{self._path}{key}[{k}].") for k, item in enumerate(items)

@@ -1,5 +1,6 @@
 """Finds a config and reads it."""
 
+import functools
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -37,6 +38,8 @@ def load_config(source: ConfigSource, *, map_sizes: MapSizes | None = None) -> C
     """
     if isinstance(source, Config):
         return source.replace(map_sizes=map_sizes) if map_sizes else source
+    if isinstance(source, str) and source.lower() in _preset_names() and not map_sizes:
+        return _preset(source.lower())
     if isinstance(source, str | PathLike):
         path = _find(source)
         is_program = path.suffix == ".py"
@@ -61,6 +64,16 @@ def load_config(source: ConfigSource, *, map_sizes: MapSizes | None = None) -> C
         }
         fields |= {"map_sizes": map_sizes} if map_sizes else {}
     return validated(Config, fields, name)
+
+
+@functools.cache
+def _preset_names() -> frozenset[str]:
+    return frozenset(presets())
+
+
+@functools.cache
+def _preset(name: str) -> Config:
+    return load_config(presets()[name])
 
 
 def _find(source: Pathish) -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..files import require
-from . import centerpoint, losses
+from . import centerpoint, losses, pipelines
 from .foreign import (
     CLOUD_RANGE,
     SIZE,
@@ -38,6 +38,10 @@ def translate(
     content: Mapping[str, Any], source: str, map_sizes: MapSizes | None
 ) -> dict[str, Any]:
     root = Settings(content, source)
+    return pipelines.with_pipeline(_translate(root, map_sizes), root, pipelines.from_mmdet3d)
+
+
+def _translate(root: Settings, map_sizes: MapSizes | None) -> dict[str, Any]:
     if "_base_" in root:
         root.refuse("_base_", "is not resolved; load the .py file, or dump the loaded config")
     model = root.section("model")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from . import centerpoint, losses
+from . import centerpoint, losses, pipelines
 from .documents import read_document
 from .foreign import CLOUD_RANGE, SIZE, MapSizes, Settings, strided_grid_fields
 from .sections import Count, Number, Share
@@ -20,7 +20,7 @@ def translate(
     bases = _Bases(folder, source)
     root = Settings(bases.resolve(content), source)
     try:
-        return _translate(root, map_sizes)
+        return pipelines.with_pipeline(_translate(root, map_sizes), root, pipelines.from_openpcdet)
     except ValueError as error:
         # A file that overrides all that we need of its base works without it.
         if bases.missing and str(error).endswith("is missing"):

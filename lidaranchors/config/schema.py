@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from ..frozen import FrozenDict
+from .augmentation import Augmentation
 from .sections import (
     ANY_CASE,
     NUMBER,
@@ -76,6 +77,7 @@ class Config(Section):
     coding: Coding = Coding()
     loss: Loss = Loss()
     detection: Detection = Detection()
+    augmentation: Augmentation = Augmentation()
 
     @property
     def class_names(self) -> list[str]:

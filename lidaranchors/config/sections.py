@@ -156,6 +156,8 @@ class AnchorSet(Section):
 class ClassConfig(AnchorSet):
     labels: Names = ()
     nms_threshold: Annotated[Number, Field(ge=0)] | None = None
+    paste: Annotated[int, Field(ge=0, le=1000), NUMBER] | None = None
+    paste_min_points: Count = 5
 
 
 class Matching(Section):

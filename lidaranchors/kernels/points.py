@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..aliases import Array
-from .jit import formula, kernel, unsigned
+from .jit import formula, helper, kernel, unsigned
 from .neighbours import cell_of
 from .overlap import X, Y, holds, reach
 from .shapes import VOLUME, shape_at, to_shapes
@@ -71,6 +71,14 @@ def _slots_at(raster: Raster, x: float, y: float) -> range:
     wrap = raster.side - 1
     cell = (cell_of(y, raster.per_cell) & wrap) * raster.side + (cell_of(x, raster.per_cell) & wrap)
     return range(raster.starts[unsigned(cell)], raster.starts[unsigned(cell + 1)])
+
+
+@helper
+def first_holder(raster: Raster, x: float, y: float, z: float) -> int:
+    for slot in _slots_at(raster, x, y):
+        if holds(shape_at(raster.shapes, raster.members[unsigned(slot)]), x, y, z):
+            return raster.members[unsigned(slot)]
+    return -1
 
 
 @kernel

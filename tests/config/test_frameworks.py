@@ -190,3 +190,48 @@ def test_command(run):
     assert run("config", "kitti", "--to", "yaml")[1] == la.export_config("kitti")
     status, out, err = run("config", "mmdet3d-nuscenes-pointpillars", "--to", "openpcdet")
     assert (status, out) == (2, "") and err.startswith("error: openpcdet cannot express")
+
+
+def test_openpcdets_augmentation(pcdet):
+    sampling = {"SAMPLE_GROUPS": ["Car:20"], "PREPARE": {"filter_by_min_points": ["Car:7"]}}
+    steps = [
+        {"NAME": "gt_sampling", **sampling},
+        {"NAME": "random_world_flip", "ALONG_AXIS_LIST": ["x"]},
+        {"NAME": "random_world_rotation", "WORLD_ROT_ANGLE": [-0.78539816, 0.78539816]},
+        {"NAME": "random_local_pyramid_aug"},
+    ]
+    pcdet["DATA_CONFIG"]["DATA_AUGMENTOR"] = {"AUG_CONFIG_LIST": steps}
+    assert len(la.AnchorGrid(pcdet))
+    with pytest.raises(ValueError, match="random_local_pyramid_aug"):
+        la.Augmenter(pcdet)
+    pcdet["DATA_CONFIG"]["DATA_AUGMENTOR"]["DISABLE_AUG_LIST"] = ["random_local_pyramid_aug"]
+    config = la.load_config(pcdet)
+    own, pasted = (
+        config.augmentation,
+        [(c.paste, c.paste_min_points) for c in config.classes.values()],
+    )
+    assert (own.flip, own.rotate_deg, own.scale) == (("y",), (-45, 45), (1, 1))
+    assert pasted == [(20, 7), (0, 5), (0, 5)] and not (
+        own.pasting.top_up or own.pasting.around_deg
+    )
+
+
+def test_mmdet3ds_augmentation(mmdet, tmp_path):
+    mmdet["train_pipeline"] = [
+        {"type": "LoadPointsFromFile"},
+        {"type": "ObjectSample", "db_sampler": {"sample_groups": {"Car": 12}}},
+        {"type": "ObjectNoise", "translation_std": [1, 1, 0.5]},
+        {"type": "RandomFlip3D", "flip_ratio_bev_vertical": 0.5},
+        {"type": "GlobalRotScaleTrans"},
+        {"type": "PointShuffle"},
+    ]
+    config = la.load_config(mmdet)
+    own = config.augmentation
+    assert (own.flip, own.rotate_deg, own.scale, own.shuffle) == (
+        ("x",),
+        (-45, 45),
+        (0.95, 1.05),
+        True,
+    )
+    assert (own.object_noise.shift, own.object_noise.rotate_deg) == ((1, 1, 0.5), (-9, 9))
+    assert config.classes["Car"].paste == 12 and through_a_file(tmp_path, config, "yaml") == config

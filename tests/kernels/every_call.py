@@ -28,7 +28,12 @@ for matching in ({}, {"method": "atss"}, {"iou": "nearest_axis", "forced": "last
 maps = [as_maps(grid, part) for part in noisy_output(rng, grid)]
 results["detect"] = [grid.anchors, *dataclasses.astuple(grid.detect(*maps)[0])]
 
-labels = la.Dataset(boxes, ["Car"] * 21, ["0"] * 21)
+sweep = np.r_[points, np.c_[rng.uniform(-8, 8, (900, 2)), np.full(900, -1.0)]]
+labels = la.Dataset(boxes, ["Car"] * 21, ["0"] * 21, points={"0": sweep})
+config = small_config(classes={"Car": {"paste_min_points": 1}}, augmentation={"object_noise": {}})
+results["augment"] = la.Augmenter(config, labels)(sweep, boxes[:2], ["Car"] * 2, rng)
+for size in (1, 0.01):
+    results[f"voxels {size}"] = la.voxelize(sweep, config.replace(voxel_size=[size] * 3), 2, 500)
 found = la.Dataset(boxes + 0.1, ["Car"] * 21, ["0"] * 21, scores=scores)
 results["evaluate"] = [la.evaluate(labels, found).to_dict()["classes"]["Car"]["ap_3d"]]
 np.savez(

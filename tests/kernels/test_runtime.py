@@ -144,6 +144,8 @@ def test_after_warmup_nothing_compiles(tmp_path):
     suites = [
         "tests/boxes",
         "tests/anchors",
+        "tests/augment",
+        "tests/points",
         "tests/evaluation/test_lidar.py",
         "tests/tuning/test_check.py",
     ]

@@ -1,0 +1,1 @@
+"""Voxels, and tables of their neighbours."""
