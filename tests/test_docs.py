@@ -31,7 +31,8 @@ def workplace(tmp_path, monkeypatch):
     frame, split = la.simulate_scene(10), {"ImageSets/val.txt": "000010"}
     for name in ("DATASET", "LABELS", "DETECTIONS"):
         la.write_dataset(frame.dataset, name, "openpcdet")
-        write(Path(name), split)
+        write(Path(name), split | {"points/.keep": ""})
+        np.save(f"{name}/points/{frame.id}.npy", frame.points())
     write(Path("kitti"), KITTI | {"ImageSets/val.txt": "a"})
     write(Path("results"), {"a.txt": KITTI["training/label_2/a.txt"].replace("\n", " 0.5\n")})
     write(

@@ -33,8 +33,9 @@ def with_pipeline(
         if not read(root, own):
             return fields
         pasted = own.pop("classes")
-        for section, given in [(Augmentation, own), *((ClassConfig, v) for v in pasted.values())]:
-            validated(section, given, root.source)
+        validated(Augmentation, own, root.source)
+        for entry in pasted.values():
+            validated(ClassConfig, entry, root.source)
     except ValueError as error:
         reason = str(error).removeprefix(f"{root.source}: ")
         return fields | {"augmentation": {"unsupported": reason}}
