@@ -38,6 +38,8 @@ from .datasets.simulator import simulate_scene as simulate_scene
 from .datasets.sweeps import read_points as read_points
 from .datasets.uncalibrated import UncalibratedResults as UncalibratedResults
 from .datasets.write import write_dataset as write_dataset
+from .detector.running import Detector as Detector
+from .detector.training import train as train
 from .evaluation.evaluate import evaluate as evaluate
 from .kernels.threads import get_num_threads as get_num_threads
 from .kernels.threads import set_num_threads as set_num_threads

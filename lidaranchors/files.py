@@ -40,11 +40,15 @@ def writing(path: Pathish) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def check_is_new(folder: Pathish) -> None:
+    if os.path.exists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
+        raise ValueError(f"{folder}: is there already; give a new or empty folder")
+
+
 @contextlib.contextmanager
 def writing_folder(path: Pathish) -> Iterator[Path]:
     """Give a scratch folder that becomes the new or empty folder `path` if the block ends well."""
-    if os.path.exists(path) and (not os.path.isdir(path) or os.listdir(path)):
-        raise ValueError(f"{path}: is there already; give a new or empty folder")
+    check_is_new(path)
     path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as private:

@@ -4,6 +4,10 @@ import numpy as np
 
 import lidaranchors as la
 
+from .aliases import Array
+from .detector.cells import CellEncoder
+from .detector.closeups import CloseupEncoder
+from .detector.model import SIZES, Model
 from .kernels.periods import phase_information
 
 
@@ -44,6 +48,7 @@ def warmup() -> None:
         la.Augmenter(noisy, scene)(points, boxes, frame.names, np.random.default_rng(0))
         la.voxelize(points, noisy)
         la.voxelize(points, noisy, 32)
+        _detector_kernels(points, boxes)
     la.voxelize(frame.points(), on_a_map.config)
 
     labels = la.Dataset(
@@ -58,3 +63,13 @@ def warmup() -> None:
     phase_information(np.zeros((1, 1), np.uint8), np.zeros(1, np.int64), 1, 1)
     for protocol in ("kitti", "lidar"):
         la.evaluate(labels, labels, protocol)
+
+
+def _detector_kernels(points: Array, boxes: Array) -> None:
+    inputs = {"ground": 0, "height": 1, "units": [1] * 3, "means": [0], "scales": [1], "highs": [1]}
+    network = SIZES["small"] | {"head": "anchors"}
+    model = Model.model_validate(
+        {"config": la.load_config("kitti"), "network": network, "inputs": inputs}
+    )
+    CellEncoder(model)(points)
+    CloseupEncoder(model)(points, boxes, np.zeros(len(boxes), np.int64))

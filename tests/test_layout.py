@@ -17,6 +17,7 @@ LAYERS = [
     {"datasets"},
     {"tuning", "evaluation", "augment"},
     {"viz", "nn"},
+    {"detector"},
     {"public names"},
     {"precompile"},
     {"cli"},

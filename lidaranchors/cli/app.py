@@ -7,7 +7,7 @@ import warnings
 
 import typer
 
-from . import check, config, demo, evaluate, fit, fit_image, view, warmup
+from . import check, config, demo, evaluate, export, fit, fit_image, predict, train, view, warmup
 from .output import note
 
 app = typer.Typer(
@@ -19,6 +19,9 @@ app = typer.Typer(
 )
 for command in (demo.demo, check.check, fit.fit, fit_image.fit_image, view.view, config.config):
     app.command()(command)
+app.command()(train.train)
+app.command()(predict.predict)
+app.command()(export.export)
 app.command("eval")(evaluate.evaluate)
 app.command()(warmup.warmup)
 

@@ -31,6 +31,9 @@ AnchorsOnly = Annotated[
 DatasetPath = Annotated[
     Path, typer.Argument(metavar="DATASET", help="A folder or file of labels, or a dataset.yaml.")
 ]
+ModelPath = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A run's folder or an .onnx file.")
+]
 Split = Annotated[str | None, typer.Option(help="A name in ImageSets, or a file of frame ids.")]
 Layout = Annotated[str | None, typer.Option(help="The layout, where it is not recognised.")]
 Report = Annotated[

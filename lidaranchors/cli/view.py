@@ -22,8 +22,9 @@ def view(
     ] = None,
     config: Annotated[str | None, typer.Option(help=CONFIG_HELP)] = None,
     detections: Annotated[Path | None, typer.Option(help="Scored boxes, in any layout.")] = None,
+    model: Annotated[Path | None, typer.Option(help="Detect with this run or .onnx file.")] = None,
     min_score: Annotated[
-        float | None, typer.Option(help="Leave out detections below this.")
+        float | None, typer.Option(help="Leave out detections below this; with --model, 0.3.")
     ] = None,
     augment: Annotated[
         bool, typer.Option("--augment", help="Show what training is fed. Needs --config.")
@@ -58,6 +59,9 @@ def view(
     if augment and (grid is None or detections is not None):
         raise ValueError("--augment needs --config, and cannot be combined with --detections")
     augmenter = la.Augmenter(grid.config, labels) if augment and grid else None
+    if model is not None and detections is not None:
+        raise ValueError("give --model or --detections, not both")
+    detector = None if model is None else la.Detector.load(model)
     found = scored = None
     worth_showing = set(labels.sweeps)
     if detections is not None:
@@ -74,6 +78,9 @@ def view(
         own, matches = labels[place], scored.frame(labels.ids[place]) if scored else None
         if augmenter and own.has_points:
             own = _augmented(own, augmenter, seed)
+        if detector and own.has_points:
+            sure = _detected(own, detector, 0.3 if min_score is None else min_score)
+            return viz.build_scene(own, grid, sure, colour_by=colour_by, colour_detections=True)
         return viz.build_scene(
             own, grid, found[place] if found else None, matches=matches, colour_by=colour_by
         )
@@ -81,6 +88,7 @@ def view(
     first = next((name for name in labels.ids if name in worth_showing), labels.ids[0])
     start = labels.place_of(first if frame is None else frame)
     names = [*GROUPS, *labels.class_names, *(grid.config.classes if grid else ())]
+    names += detector.config.class_names if detector else []
     hidden = _spellings_of(hide or [], names + (found.class_names if found else []))
     if not labels[start].has_points:
         note(f"Frame {labels.ids[start]} has no sweep, so only boxes are drawn.")
@@ -104,6 +112,11 @@ def view(
         viz.save_3d(scene, output, from_above=top)
     if output:
         note(f"Wrote {output}")
+
+
+def _detected(frame: "la.Frame", detector: "la.Detector", least: float) -> "la.Frame":
+    found = detector.predict(frame)
+    return (found if found.scores is None else found.filter(found.scores >= least))[0]
 
 
 def _augmented(frame: "la.Frame", augmenter: "la.Augmenter", seed: int) -> "la.Frame":

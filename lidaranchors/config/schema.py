@@ -111,7 +111,7 @@ class Config(Section):
 
     def replace(self, **changes: Any) -> "Config":
         """Return a checked copy. A mapping changes only the keys that it names."""
-        return validated(Config, merged(self.model_dump(), changes), "config")
+        return validated(Config, merged(self.model_dump(exclude_unset=True), changes), "config")
 
     def _labels(self) -> list[tuple[str, int]]:
         entries = enumerate(self.classes.items())

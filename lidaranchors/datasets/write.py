@@ -4,11 +4,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..aliases import Pathish
-from ..files import writing, writing_folder
+from ..boxes.arrays import choose
+from ..files import check_is_new, writing, writing_folder
+from .camera import calibration_of
 from .dataset import Dataset
 from .folders import SLASH, is_stray
 from .formats import kitti, openpcdet, table
 from .uncalibrated import AnyFrames, UncalibratedResults, as_dataset
+
+FORMATS = ("table", "openpcdet", "kitti")
 
 
 def write_dataset(
@@ -55,7 +59,18 @@ def write_dataset(
             dataset, path, ".", kitti.lines(dataset, source), kitti.dont_care_lines(dataset)
         )
     else:
-        raise ValueError(f"format must be one of table, openpcdet, kitti, not {format!r}")
+        choose(dict.fromkeys(FORMATS), format, "format")
+
+
+def check_writable(path: Path, format: str, calibration: Dataset) -> None:
+    """Refuse now what `write_dataset` would, ahead of long work."""
+    choose(dict.fromkeys(FORMATS), format, "format")
+    if format == "table" and path.suffix.lower() not in table.SUFFIXES:
+        raise ValueError(f"a table's path must end in .csv, .tsv or .parquet, not {path.suffix!r}")
+    if format != "table":
+        check_is_new(path)
+    if format == "kitti":
+        calibration_of(calibration)
 
 
 def _write_folder(

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ..aliases import Pathish
+from ..boxes.convert import corners
 from ..files import writing
 from .scene import BACKGROUND, TEXT, Scene
 
@@ -31,6 +32,14 @@ def draw_bev(scene: Scene, axes: Axes | None = None) -> Axes:
         lines: Any = layer.segments(from_above=True)[..., :2]
         width, depth = 1.3 if layer.bold else 0.7, 1 if layer.flat else 3
         axes.add_collection(LineCollection(lines, color=layer.colour, lw=width, zorder=depth))
+        for box, score in zip(
+            layer.boxes, () if layer.scores is None else layer.scores, strict=False
+        ):
+            top = corners([box])[0, :, 1].max()
+            style: Any = {"color": layer.colour, "size": 7, "ha": "center", "clip_on": True}
+            axes.annotate(
+                f"{score:.2f}", (box[0], top), (0, 2), textcoords="offset points", **style
+            )
 
     axes.set(xlabel="x (m)", ylabel="y (m)", aspect="equal", facecolor=BACKGROUND)
     axes.set_xlim(centre[0] - half[0], centre[0] + half[0])

@@ -45,11 +45,12 @@ def build_scene(
     matches: FrameMatches | None = None,
     colour_by: str = "height",
     title: str | None = None,
+    colour_detections: bool = False,
 ) -> Scene:
     """Describe a labelled frame, or bare (P, 3+) points, with its anchors and detections.
 
     `matches`, from `Evaluation.frame`, colours what is matched, missed and false.
-    `colour_by` is "height" or "intensity".
+    `colour_by` is "height" or "intensity". `colour_detections` gives them their classes' colours.
     """
     grid = None if grid is None else as_grid(grid)
     labels = frame if isinstance(frame, Frame) else None
@@ -57,11 +58,16 @@ def build_scene(
     points = as_rows(points, "points", 3)
     layers = list(_grid_layers(grid)) if grid else []
     if labels is not None:
-        layers += _label_layers(labels, grid, matches)
+        layers += _label_layers(labels, grid, matches, colour_detections)
     if detections is not None:
         names = _names_of(detections, grid)
         boxes = as_boxes(detections.boxes, "detections")
-        layers += _detection_layers(boxes, names, matches)
+        scores = None if detections.scores is None else to_numpy(detections.scores, "scores")
+        found = Layer("detections", "Detection", None, boxes, DETECTION, True, scores=scores)
+        if colour_detections:
+            layers += _in_class_colours(found, names, _all_names(detections, grid, names))
+        else:
+            layers += _detection_layers(found, names, matches)
     title = title or ("Points" if labels is None else f"Frame {labels.id}")
     colours = _colours(points, colour_by)
     if labels is not None:  # light up what the labels hold, to show at a glance whether they sit
@@ -96,16 +102,33 @@ def _as_configured(names: Array, grid: AnchorGrid | None) -> Array:
 def _by_class(layer: Layer, names: Array, chosen: Any = True) -> Iterator[Layer]:
     for name in dict.fromkeys(names.tolist()):
         if (rows := (names == name) & chosen).any():
-            yield layer._replace(class_name=name, boxes=layer.boxes[rows])
+            yield layer._replace(
+                class_name=name,
+                boxes=layer.boxes[rows],
+                scores=None if layer.scores is None else layer.scores[rows],
+            )
 
 
-def _detection_layers(boxes: Array, names: Array, matches: FrameMatches | None) -> Iterator[Layer]:
-    layer = Layer("detections", "Detection", None, boxes, DETECTION, True)
+def _all_names(detections: Detections | Frame, grid: AnchorGrid | None, names: Array) -> list[str]:
+    """A class keeps its colour from frame to frame."""
+    known = detections.dataset.class_names if isinstance(detections, Frame) else []
+    return [*(grid.config.class_names if grid else known), *names.tolist()]
+
+
+def _in_class_colours(layer: Layer, names: Array, class_names: list[str]) -> Iterator[Layer]:
+    for own in _by_class(layer, names):
+        name = str(own.class_name)
+        yield own._replace(
+            title=name, colour=CLASS_COLOURS[class_names.index(name) % len(CLASS_COLOURS)]
+        )
+
+
+def _detection_layers(layer: Layer, names: Array, matches: FrameMatches | None) -> Iterator[Layer]:
     if matches is None:
         yield from _by_class(layer, names)
         return
     is_false, is_true = (
-        np.isin(range(len(boxes)), r) for r in (matches.false, matches.matched[:, 1])
+        np.isin(range(len(names)), r) for r in (matches.false, matches.matched[:, 1])
     )
     for title, colour, chosen in (
         ("Detection left out", OTHER_LABEL, ~is_false & ~is_true),
@@ -116,20 +139,17 @@ def _detection_layers(boxes: Array, names: Array, matches: FrameMatches | None) 
 
 
 def _label_layers(
-    frame: Frame, grid: AnchorGrid | None, found: FrameMatches | None
+    frame: Frame, grid: AnchorGrid | None, found: FrameMatches | None, is_plain: bool
 ) -> Iterator[Layer]:
     names = _as_configured(frame.names, grid)
     label = Layer("labels", "Label", None, frame.boxes, LABEL, True)
     is_missed = np.isin(np.arange(len(names)), [] if found is None else found.missed)
     yield from _by_class(label._replace(title="Missed label", colour=MISSED), names, is_missed)
-    if not grid and found is not None:  # colour tells the outcome, not the class
+    if not grid and (found is not None or is_plain):  # colour is for the detections
         yield from _by_class(label, names, ~is_missed)
         return
     if not grid:
-        for layer in _by_class(label, names):
-            name = str(layer.class_name)
-            colour = CLASS_COLOURS[frame.dataset.class_names.index(name) % len(CLASS_COLOURS)]
-            yield layer._replace(title=name, colour=colour)
+        yield from _in_class_colours(label, names, frame.dataset.class_names)
         return
 
     classes = np.array(grid.config.class_indices(frame.names), np.int64)

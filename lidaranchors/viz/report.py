@@ -22,12 +22,16 @@ from .tables import check_tables, fit_tables, outside_note
 
 def save_report(result: Check | Fit | Evaluation, path: Pathish) -> None:
     """Write what `check_anchors`, `fit_anchors` or `evaluate` gave, as a page of its own."""
-    page = _evaluation_page(result) if isinstance(result, Evaluation) else _anchor_page(result)
+    page = evaluation_page(result) if isinstance(result, Evaluation) else _anchor_page(result)
+    save_page(page, path)
+
+
+def save_page(page: dict[str, Any], path: Pathish) -> None:
     template = jinja2.Template(read_text(Path(__file__).with_name("report.html")), autoescape=True)
     write_text(path, template.render(page, figures=_encoded(page["figures"])))
 
 
-def _evaluation_page(result: Evaluation) -> dict[str, Any]:
+def evaluation_page(result: Evaluation) -> dict[str, Any]:
     return {
         "title": f"Evaluation: the {result.protocol} protocol",
         "findings": {},

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..aliases import Array
 from ..boxes.convert import corners
+from .digits import score_strokes
 
 BACKGROUND, TEXT = "#0d1117", "#e6edf3"
 GROUPS = ("labels", "positive", "forced", "ignored", "detections", "range", "grid")
@@ -25,6 +26,7 @@ class Layer(NamedTuple):
     colour: str
     bold: bool = False  # thick lines and a heading arrow
     flat: bool = False  # the footprint alone
+    scores: Array | None = None  # one for each box, to write beside it
 
     def segments(self, from_above: bool = False) -> Array:
         """Return the lines to draw, as (S, 2, 3)."""
@@ -39,7 +41,10 @@ class Layer(NamedTuple):
                 [roof, tip - 0.3 * ahead + 0.2 * left, tip - 0.3 * ahead - 0.2 * left], 1
             )
             lines.append(np.stack(np.broadcast_arrays(tails, tip[:, None]), axis=2))
-        return np.concatenate(lines, axis=1).reshape(-1, 2, 3)
+        edges = np.concatenate(lines, axis=1).reshape(-1, 2, 3)
+        if self.scores is None or from_above:
+            return edges
+        return np.concatenate([edges, score_strokes(self.boxes, self.scores)])
 
 
 @dataclass(frozen=True, eq=False)

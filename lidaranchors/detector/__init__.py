@@ -1,0 +1,1 @@
+"""A detector that computes only where there are points: training, running and export."""

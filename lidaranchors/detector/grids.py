@@ -1,0 +1,80 @@
+"""A model's head as a grid, and which of its occupied cells learn which box."""
+
+from typing import Any
+
+import numpy as np
+
+from ..aliases import Array
+from ..anchors.centres import CenterGrid, CenterTargets
+from ..anchors.grid import AnchorGrid
+from ..anchors.results import Matches, Targets
+from ..boxes.iou import iou_bev
+from ..boxes.points import points_in_boxes
+from .model import Model
+
+_LEAST_PROPOSAL_SCORE = 0.03
+_MOST_CELLS = 16  # that learn one box
+
+
+def proposal_grid(model: Model) -> AnchorGrid | CenterGrid:
+    """Return the first stage's grid, which lets more through than the config does in the end."""
+    least = min(model.config.detection.score_threshold, _LEAST_PROPOSAL_SCORE)
+    config = model.config.replace(detection={"score_threshold": least})
+    return AnchorGrid(config) if model.network.head == "anchors" else CenterGrid(config)
+
+
+def as_arguments(grid: AnchorGrid | CenterGrid, outputs: list[Any], cells: Any, frames: int) -> Any:
+    """Return a head's sparse outputs in the order that its `detect` and loss take."""
+    lacks_directions = isinstance(grid, AnchorGrid) and len(outputs) == 2
+    return (*outputs, *[None] * lacks_directions, cells, frames)
+
+
+def targets_at(
+    grid: AnchorGrid | CenterGrid, cells: Array, boxes: Array, classes: Array
+) -> Targets | CenterTargets:
+    """Give each box to the occupied cells in it that are nearest its centre.
+
+    The centre itself is often empty, so a rule of IoU thresholds would leave many boxes unlearnt.
+    `cells` are (N, 2) as y, x. Those in a box of class -1 are neither object nor background.
+    """
+    place, span = grid.maps[0], grid.config.range
+    spots = np.zeros((len(cells), 3))
+    spots[:, :2] = (cells[:, ::-1] + 0.5) * place.cell_size + [span.x[0], span.y[0]]
+    order = np.argsort(boxes[:, 3] * boxes[:, 4])  # a small box goes before a large neighbour
+    flat = boxes[order, :7] * [1, 1, 0, 1, 1, 0, 1] + [0, 0, 0, *[place.cell_size[0]] * 2, 1, 0]
+    holders = points_in_boxes(spots, flat)
+    inside = np.flatnonzero(holders >= 0)
+    owners = order[holders[inside]]
+    gaps = spots[inside, :2] - boxes[owners, :2]
+    by_distance = np.lexsort((np.hypot(*gaps.T), owners))
+    inside, owners, gaps = inside[by_distance], owners[by_distance], gaps[by_distance]
+    ranks = np.arange(len(owners)) - np.searchsorted(owners, owners)
+    learns = (ranks < _MOST_CELLS) & (classes[owners] >= 0)
+
+    if isinstance(grid, CenterGrid):
+        moved = boxes[owners[learns]]
+        moved[:, :2] += gaps[learns]
+        targets = grid.assign(moved, classes[owners[learns]])
+        targets.regression[:, :2] -= gaps[learns] / place.cell_size
+        return targets._replace(box_index=owners[learns])
+    firsts = place.own_rows(0, *cells[inside].T.astype(np.int64))
+    return _anchor_targets(grid, firsts, owners, learns, boxes, classes)
+
+
+def _anchor_targets(
+    grid: AnchorGrid, firsts: Array, owners: Array, learns: Array, boxes: Array, classes: Array
+) -> Targets:
+    """In a cell, the anchor most like the box learns it, and its class's others are ignored."""
+    sets = np.array(grid.layout.kind_sets)
+    serves = (
+        (sets == classes[:, None]) | (sets >= len(grid.config.classes)) | (classes[:, None] < 0)
+    )
+    likeness = iou_bev(boxes[:, :7] * [0, 0, 0, 1, 1, 1, 1], grid.layout.priors)
+    best = np.where(serves, likeness, -1).argmax(axis=1)[owners]
+    is_ignored = serves[owners]
+    is_ignored[learns, best[learns]] = False
+    ignored = (firsts[:, None] + np.arange(len(sets)))[is_ignored]
+    matches = Matches(
+        (firsts + best)[learns], owners[learns], likeness[owners, best][learns], ignored
+    )
+    return grid.encode(matches, boxes, classes.clip(0))

@@ -1,0 +1,100 @@
+"""From labelled sweeps to a run."""
+
+import warnings
+from pathlib import Path
+from typing import Any, Literal
+
+from ..aliases import Pathish
+from ..config.load import ConfigSource, load_config
+from ..config.validation import validated
+from ..datasets.dataset import Dataset
+from ..datasets.uncalibrated import AnyFrames, as_dataset
+from ..files import require
+from .running import Detector
+
+
+def train(
+    dataset: AnyFrames,
+    config: ConfigSource | None = None,
+    output: Pathish = "run",
+    *,
+    validation: AnyFrames | Literal[False] | None = None,
+    epochs: int | None = None,
+    seed: int | None = None,
+    size: str | None = None,
+    head: str | None = None,
+    cell: float | None = None,
+    batch_size: int | None = None,
+    start: Pathish | None = None,
+    device: str = "auto",
+    check: bool = True,
+    resume: bool = False,
+    overwrite: bool = False,
+) -> Detector:
+    """Train a detector on a dataset's labelled sweeps, write the run to `output`, and return it.
+
+    With no `config`, one is fitted. An eighth of the frames is held out to measure on, unless
+    `validation` gives other frames, or is False. `epochs` suits the dataset's size, and `seed` is
+    0. `size` is "small", "medium" or "large"; `head` is "anchors" or "centres"; `cell` is the
+    side of an input cell in metres, and follows from the objects. `start` is a run to fine-tune.
+    `check` refuses labels on which training would be pointless. `resume` goes on with an
+    unfinished run, given the same frames; `overwrite` replaces one. See `docs/training.md`.
+    """
+    for module in ("torch", "safetensors", "lightning_fabric"):
+        require(module, "train", "Training")
+    from . import loop, planning
+    from .runs import Plan, Run, Schedule
+
+    run, frames = Run(Path(output)), _with_sweeps(as_dataset(dataset))
+    if len(frames.boxes) == 0:
+        raise ValueError("the frames with sweeps have no labels to train on")
+    if validation is None:
+        is_held = planning.frames_to_hold_out(frames)
+        is_held &= len(frames.select(~is_held).boxes) > 0
+        frames, held_out = frames.select(~is_held), frames.select(is_held)
+    else:
+        held_out = frames[:0] if validation is False else _with_sweeps(as_dataset(validation))
+    fabric = loop.start_fabric(device)
+    asked = {"seed": seed, "epochs": epochs, "batch_size": batch_size}
+    given: dict[str, Any] = {key: value for key, value in asked.items() if value is not None}
+    given |= {"processes": fabric.world_size, "labels": planning.digest_of(frames)}
+
+    if resume and run.exists:
+        _check_resumable(run.folder, run.read().schedule.model_dump(), given)
+        return loop.train_run(fabric, run, frames, held_out)
+    run.check_is_free(overwrite)
+    earlier = None if start is None else Detector.load(start, device="cpu")
+    if config is None and earlier and not frames.counts_outside(earlier.config):
+        config = earlier.config
+    settings = planning.fitted_config(frames) if config is None else load_config(config)
+    if check:
+        planning.check_labels(settings, frames)
+    if earlier and (size or head or cell):
+        raise ValueError("size, head and cell are those of the run to start from; leave them out")
+    cell = earlier.config.voxel_size[0] if earlier else cell
+    model = planning.planned_model(frames, settings, size or "small", head, cell)
+    if earlier:
+        model = model.model_copy(update={"network": earlier.model.network})
+    usual = {"seed": 0, "epochs": planning.usual_epochs(len(frames)), "learning_rate": 0.005}
+    usual["batch_size"] = 2 if fabric.device.type == "cpu" or len(frames) < 1000 else 8
+    plan = Plan(model, validated(Schedule, usual | given, "train"))
+    return loop.train_run(fabric, run, frames, held_out, plan, earlier)
+
+
+def _with_sweeps(dataset: Dataset) -> Dataset:
+    if dataset.scores is not None:
+        dataset = dataset.replace(scores=None)  # another model's detections may serve as labels
+    kept = dataset.select([k for k, name in enumerate(dataset.ids) if name in dataset.sweeps])
+    if len(kept) == 0:
+        raise ValueError("no frame has a sweep; give their folder as `sweeps` in dataset.yaml")
+    if len(kept) < len(dataset):
+        lacking = f"{len(dataset) - len(kept):,} of {len(dataset):,}"
+        warnings.warn(f"{lacking} frames have no sweep, and are left out.", stacklevel=3)
+    return kept
+
+
+def _check_resumable(folder: Path, planned: dict[str, Any], given: dict[str, Any]) -> None:
+    for key, value in given.items():
+        if value != planned[key]:
+            other = "other frames or labels" if key == "labels" else f"{key} {planned[key]}"
+            raise ValueError(f"{folder} was begun with {other}; resume it with the same")
