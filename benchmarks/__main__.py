@@ -21,6 +21,7 @@ SUITES = [
     "tuning",
     "evaluation",
     "training",
+    "detector",
     "family",
     "interfaces",
     "growth",

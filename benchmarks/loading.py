@@ -18,7 +18,7 @@ from lidaranchors import augment
 
 from . import mmdet3d_peer as peer
 from .scenes import shared
-from .timing import Case
+from .timing import Case, in_turn
 
 for sdk in ("lyft_dataset_sdk", "nuscenes"):  # imported by its datasets, and not used here
     for part in ("", "lyftdataset", "utils", "utils.data_classes", "eval.detection.mAP_evaluation"):
@@ -39,12 +39,6 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
             samples = [(frame.points(), frame.boxes, frame.names) for frame in frames]
             yield from voxelising(size, [points for points, _, _ in samples])
             yield from augmenting(size, samples, cropped, folder, rng)
-
-
-def in_turn(call, samples):
-    """Return a call that takes the next sample each time, so that none stays in the cache."""
-    cycle = itertools.cycle(samples)
-    return lambda: call(next(cycle))
 
 
 def voxelising(size, clouds) -> Iterator[Case]:

@@ -28,8 +28,13 @@ def build(head: dict[str, Any], train: Any, test: Any) -> Any:
     return MODELS.build(ConfigDict(head, train_cfg=train, test_cfg=test))
 
 
+def model_of(preset: str) -> Any:
+    text = shared(f"reference/configs/mmdet3d/{preset}.json").read_text()
+    return ConfigDict(json.loads(text)["model"])
+
+
 def build_head(preset: str) -> Any:
-    model = json.loads(shared(f"reference/configs/mmdet3d/{preset}.json").read_text())["model"]
+    model = model_of(preset)
     train, test = (model[key].get("pts", model[key]) for key in ("train_cfg", "test_cfg"))
     return build(model.get("bbox_head") or model["pts_bbox_head"], train, test)
 

@@ -1,5 +1,6 @@
 """Times a call of ours beside its peers."""
 
+import itertools
 import time
 import tracemalloc
 from collections.abc import Callable, Mapping
@@ -44,3 +45,9 @@ def traced(call: Call) -> tuple[float, int]:
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return seconds, peak
+
+
+def in_turn(call, samples):
+    """Return a call that takes the next sample each time, so that none stays in the cache."""
+    cycle = itertools.cycle(samples)
+    return lambda: call(next(cycle))

@@ -32,7 +32,7 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
         torch.autograd.grad(total, maps)
         return total
 
-    torch.testing.assert_close(ours(), theirs(), rtol=0.01, atol=0)
+    torch.testing.assert_close(ours(), theirs(), rtol=1e-4, atol=0)
     yield Case(
         f"Targets, loss and backward, KITTI, {batch} frames", ours, {"MMDetection3D": theirs}, 10
     )

@@ -37,7 +37,8 @@ def sparse_contenders(
     found, widest = [], max(part.width for part in logits.parts)
     for part in logits.parts:
         values = part.values.reshape(-1, part.width).astype(np.float32, copy=False)
-        slots = np.unique(np.flatnonzero(may_pass(values, cutoff)) // part.width)
+        slots = np.flatnonzero(may_pass(values, cutoff)) // part.width
+        slots = slots[np.diff(slots, prepend=-1) > 0]
         frames, own_rows = part.rows_of(slots)
         padded = np.zeros((len(slots), widest), np.float32)
         padded[:, : part.width] = values[slots]

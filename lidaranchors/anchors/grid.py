@@ -138,9 +138,10 @@ class AnchorGrid:
         positive = as_selection(matches.positive, "matches.positive", len(self))
         owners = as_indices(matches.box_index, "matches.box_index", len(positive), len(rows))
         ious = as_scores(matches.iou, "matches.iou", len(positive))
-        ignored = np.unique(as_selection(matches.ignored, "matches.ignored", len(self)))
-        distinct, order = np.unique(positive, return_index=True)
-        if len(distinct) < len(positive) or np.isin(ignored, distinct).any():
+        ignored = np.sort(as_selection(matches.ignored, "matches.ignored", len(self)))
+        ignored = ignored[np.diff(ignored, prepend=-1) > 0]  # far faster than `np.unique`
+        distinct = positive[order := positive.argsort()]
+        if not np.diff(np.sort(np.concatenate([distinct, ignored]))).all():
             raise ValueError("matches: an anchor may be positive only once, and not also ignored")
         if len(allowed := self.layout.allowed):
             order, ignored = order[allowed[distinct]], ignored[allowed[ignored]]

@@ -12,7 +12,7 @@ from ..boxes.iou import iou_bev
 from ..boxes.points import points_in_boxes
 from .model import Model
 
-_LEAST_PROPOSAL_SCORE = 0.03
+_LEAST_PROPOSAL_SCORE = 0.05
 _MOST_CELLS = 16  # that learn one box
 
 

@@ -7,16 +7,15 @@ import torch
 from lightning_fabric import Fabric
 from torch import Tensor
 
+from .fine_tuning import start_from
 from .model import Model
-from .network import Network
 from .objective import Objective
 from .running import Detector
 from .runs import Schedule
 from .samples import Batch
-from .torch_engine import TorchEngine, seeded_network
+from .torch_engine import seeded_network
 
 _WARM_SHARE, _WEIGHT_DECAY, _LARGEST_GRADIENT = 0.1, 0.05, 10.0
-_BY_CLASS = ("proposer.head.", "refiner.classes.")
 
 
 class Learner:
@@ -30,7 +29,7 @@ class Learner:
     ) -> None:
         self.model, self.network = model, seeded_network(model, schedule.seed)
         if earlier:
-            _start_from(earlier, self.network, model)
+            start_from(earlier, self.network, model)
         self.step, self.steps = 0, schedule.epochs * per_epoch
         self.history: list[dict[str, Any]] = []
         self._sums: dict[str, float] = {}
@@ -87,25 +86,3 @@ class Learner:
             progress["sums"],
             progress["history"],
         )
-
-
-def _start_from(earlier: Detector, network: Network, model: Model) -> None:
-    """Take over all weights; for other classes or anchors, all but those that go by class."""
-    if not isinstance(earlier.engine, TorchEngine):
-        raise ValueError("start from a run's folder: an exported model cannot be trained")
-    if len(earlier.model.inputs.means) != len(model.inputs.means):
-        raise ValueError(
-            f"the sweeps have {3 + len(model.inputs.means)} columns a point, but the run to start "
-            f"from {3 + len(earlier.model.inputs.means)}"
-        )
-    before, now = (
-        (own.class_names, own.coding, [entry.priors() for entry in own.anchor_sets])
-        for own in (earlier.config, model.config)
-    )
-    weights = earlier.engine.network.state_dict()
-    kept = {
-        name: own
-        for name, own in weights.items()
-        if before == now or not name.startswith(_BY_CLASS)
-    }
-    network.load_state_dict(kept, strict=False)

@@ -51,7 +51,7 @@ def frames_to_hold_out(dataset: Dataset) -> Array:
 
 def usual_epochs(frames: int) -> int:
     """The frames that are seen in all grow with the root of those that there are."""
-    return min(math.ceil(1700 / math.sqrt(frames)), 400)
+    return min(math.ceil(1250 / math.sqrt(frames)), 400)
 
 
 def fitted_config(dataset: Dataset) -> Config:

@@ -22,6 +22,8 @@ from .closeups import CloseupEncoder, corrected
 from .grids import as_arguments, proposal_grid
 from .model import Model
 
+# A sweep's likely proposals get a second look, and as many again, and a few more.
+_LIKELY, _SPARE_PROPOSALS = 0.2, 24
 _FAR_OFF = 10  # times the scale of a column in training
 
 
@@ -76,7 +78,9 @@ class Detector:
         if len((tables := self._cells(cloud))["cells"]):
             output = as_arguments(self._grid, self.engine.propose(tables), tables["cells"], 1)
             (found,) = self._grid.detect(*output)
-            boxes, scores, classes = found.boxes.astype(float), found.scores, found.classes
+            best = slice(_SPARE_PROPOSALS + 2 * np.count_nonzero(found.scores > _LIKELY))
+            boxes, scores = found.boxes[best].astype(float), found.scores[best]
+            classes = found.classes[best]
         if len(boxes):
             *inputs, signs = self._closeups(cloud, boxes, classes)
             answers = self.engine.refine(*inputs).astype(float)

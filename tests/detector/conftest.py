@@ -29,5 +29,7 @@ def trained(tmp_path_factory):
     pytest.importorskip("lightning_fabric")
     root = tmp_path_factory.mktemp("trained")
     written(scenes(range(100, 112)), root / "unseen")
-    la.train(la.read_dataset(written(scenes(range(32)), root / "data")), None, root / "run", epochs=40)
+    la.train(
+        la.read_dataset(written(scenes(range(32)), root / "data")), None, root / "run", epochs=70
+    )
     return root

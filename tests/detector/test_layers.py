@@ -30,7 +30,9 @@ def test_a_block_is_a_dense_convolution_at_its_cells(cells):
     dense = torch.conv2d(on_map(values, cells, (9, 13)), kernel, padding=1)
     expected = (block.norm(dense[:, cells[:, 0], cells[:, 1]].T) + values).relu()
     torch.testing.assert_close(found, expected)
-    slopes = (torch.autograd.grad(own.sin().sum(), (values, block.weight)) for own in (found, expected))
+    slopes = (
+        torch.autograd.grad(own.sin().sum(), (values, block.weight)) for own in (found, expected)
+    )
     torch.testing.assert_close(*slopes)
 
 

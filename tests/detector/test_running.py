@@ -40,8 +40,8 @@ def test_it_learns_and_predicts_without_pytorch(trained, detector, unseen, run, 
 
 def test_the_run_folder(trained):
     history = json.loads((trained / "run/history.json").read_text())
-    assert [own["epoch"] for own in history] == list(range(1, 41)) and history[-1]["ap_3d"] > 70
-    assert history[-1]["losses"]["total"] < history[0]["losses"]["total"] / 2
+    assert [own["epoch"] for own in history] == list(range(1, 71)) and history[-1]["ap_3d"] > 70
+    assert history[-1]["losses"]["box"] < history[0]["losses"]["box"] / 2
     assert len(la.read_dataset(trained / "data", trained / "run/held_out.txt")) == 4
     page = (trained / "run/report.html").read_text()
     assert page.count("<img") == 6 and "&lt;b&gt;$Crate$" in page and "<b>" not in page

@@ -52,11 +52,13 @@ def test_a_seed_gives_the_same_weights_also_after_a_break(few, tmp_path, monkeyp
             train("broken", epochs=4, seed=3)
     with pytest.raises(ValueError, match="has not finished"):
         la.Detector.load(tmp_path / "broken")
-    for change, message in (({"epochs": 5}, "epochs 4"), ({"dataset": few[:4]}, "other frames")):
+    for change, message in (({"epochs": 5}, "epochs 4"), ({"dataset": few[1:]}, "other frames")):
         with pytest.raises(ValueError, match=f"was begun with {message}"):
             train("broken", resume=True, **change)
     train("broken", resume=True)
-    assert weights(tmp_path / "broken") == weights(tmp_path / "whole") != weights(tmp_path / "other")
+    assert (
+        weights(tmp_path / "broken") == weights(tmp_path / "whole") != weights(tmp_path / "other")
+    )
     histories = [(tmp_path / name / "history.json").read_text() for name in ("whole", "broken")]
     assert histories[0] == histories[1]
 
@@ -109,7 +111,9 @@ def test_what_stops_it(few, tmp_path, monkeypatch):
         with pytest.raises(ValueError, match=message):
             la.train(dataset, config, tmp_path / "run")
     assert not (tmp_path / "run").exists()
-    monkeypatch.setattr("lidaranchors.detector.network.Dense.forward", lambda own, x: x @ own.weight.T / 0)
+    monkeypatch.setattr(
+        "lidaranchors.detector.network.Dense.forward", lambda own, x: x @ own.weight.T / 0
+    )
     with pytest.raises(ValueError, match="not finite at step 1, on frame '00000"):
         la.train(few, None, tmp_path / "run")
 
@@ -129,7 +133,15 @@ def test_two_processes(few, tmp_path):
     launch = "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"
     train = "train", written(few, tmp_path / "data"), "--epochs", 6, "--device", "cpu"
     loopback = "lo0" if os.uname().sysname == "Darwin" else "lo"
-    command = *launch, f"--master-port={port}", "-m", "lidaranchors", *train, "--output", tmp_path / "run"
+    command = (
+        *launch,
+        f"--master-port={port}",
+        "-m",
+        "lidaranchors",
+        *train,
+        "--output",
+        tmp_path / "run",
+    )
     python(*command, GLOO_SOCKET_IFNAME=loopback)
     assert "processes: 2" in (tmp_path / "run/run.yaml").read_text()
     assert la.Detector.load(tmp_path / "run").config.class_names
