@@ -17,7 +17,7 @@ LAYERS = [
     {"datasets"},
     {"tuning", "evaluation", "augment"},
     {"viz", "nn"},
-    {"detector"},
+    {"detector", "integrations"},
     {"public names"},
     {"precompile"},
     {"cli"},

@@ -161,7 +161,8 @@ class CenterGrid:
         logits = read_output(given[0], "heatmap_logits", self.maps, cells, frames)
         others = [logits.beside(given[1], "regression")]
         width, is_open = others[0].parts[0].width, self.config.coding.extra_columns is None
-        others[0].of_width(max(width, 8) if is_open else self.code_size)
+        has_iou = self._settings.iou_exponents is not None
+        others[0].of_width(max(width, 8 + has_iou) if is_open else self.code_size + has_iou)
 
         listed, by_frame = self._picker.prepare(logits, others), []
         for frame in range(logits.frames):
@@ -177,6 +178,12 @@ class CenterGrid:
 
     def _decode(self, task: int, candidates: Candidates) -> Found:
         rows, classes, scores, (values,) = candidates
+        if exponents := self._settings.iou_exponents:
+            share, ious = np.array(exponents)[classes], ((values[:, -1] + 1) / 2).clip(0, 1)
+            scores = scores ** (1 - share) * ious**share
+            order = np.argsort(-scores, kind="stable")
+            rows, classes, scores, values = (own[order] for own in (rows, classes, scores, values))
+            values = values[:, :-1]
         boxes = np.column_stack([*self.box_columns(values), values[:, 8:]])
         y, x = np.divmod(rows - self.maps[task].first_row, self.shape[1])
         boxes[:, :2] += np.column_stack([x, y]) * self._cell + self._origin
@@ -200,7 +207,8 @@ class CenterGrid:
         settings, span = self.config.detection, self.config.range
         own = [entry.nms_threshold for entry in self.config.classes.values()]
         by_task = [[own[task[0]]] if settings.nms_across_classes else own for task in self.tasks]
-        return [Suppressor(settings, each, box_dtype(span.x, span.y)) for each in by_task]
+        least, dtype = self.config.min_scores, box_dtype(span.x, span.y)
+        return [Suppressor(settings, each, least, dtype) for each in by_task]
 
 
 def _as_batch(values: ArrayOrTensor) -> ArrayOrTensor:

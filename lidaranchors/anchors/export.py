@@ -4,27 +4,42 @@ import json
 from typing import Any
 
 from ..config.dump import to_yaml
-from ..config.export import to_framework
-from ..config.load import ConfigSource, load_config
+from ..config.export import to_block, to_whole
+from ..config.load import ConfigSource, load_config, read_foreign
 from .grid import AnchorGrid
 
 FORMS = ("yaml", "json", "openpcdet", "mmdet3d")
 
 
-def export_config(config: ConfigSource, to: str = "yaml", *, anchors_only: bool = False) -> str:
-    """Return a config as our "yaml", as "json", or as a block for "openpcdet" or "mmdet3d".
+def export_config(
+    config: ConfigSource,
+    to: str = "yaml",
+    *,
+    base: ConfigSource | None = None,
+    anchors_only: bool = False,
+) -> str:
+    """Return a config as our "yaml", as "json", or for "openpcdet" or "mmdet3d".
+
+    `base` is your own config of that framework, and by default `config` if it is one. The result is
+    then that config, whole, with all that depends on the grid and the classes brought in line.
+    With no base it is a block to paste.
 
     `load_config` reads each back to the same anchors. What a framework cannot express raises
     `ValueError`; with `anchors_only`, rules of matching and detection become comments instead.
     """
-    config = load_config(config)
     if to not in FORMS:
         raise ValueError(f"to must be one of {', '.join(FORMS)}, not {to!r}")
+    foreign = read_foreign(config if base is None else base)
+    if foreign and foreign.framework == to:
+        return to_whole(None if base is None else load_config(config), foreign, anchors_only)
+    if base is not None:
+        raise ValueError(f"a base must be a config of the framework to export to, here {to}")
+    config = load_config(config)
     if to == "json":
         fields = config.model_dump(mode="json")
         fields |= {} if config.centres else {"derived": _spelt_out(AnchorGrid(config))}
         return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
-    return to_yaml(config) if to == "yaml" else to_framework(config, to, anchors_only)
+    return to_yaml(config) if to == "yaml" else to_block(config, to, anchors_only)
 
 
 def _spelt_out(grid: AnchorGrid) -> dict[str, Any]:

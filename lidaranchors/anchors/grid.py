@@ -292,7 +292,7 @@ class AnchorGrid:
     @cached_property
     def _suppress(self) -> Suppressor:
         own = [entry.nms_threshold for entry in self.config.classes.values()]
-        return Suppressor(self.config.detection, own, self.layout.dtype)
+        return Suppressor(self.config.detection, own, self.config.min_scores, self.layout.dtype)
 
 
 def as_grid(config: ConfigSource | AnchorGrid) -> AnchorGrid:

@@ -23,8 +23,13 @@ class Suppressor:
     """`own_thresholds` has each class's NMS threshold, or None for that of the settings."""
 
     def __init__(
-        self, settings: Detection, own_thresholds: Sequence[float | None], dtype: np.dtype
+        self,
+        settings: Detection,
+        own_thresholds: Sequence[float | None],
+        min_scores: Sequence[float],
+        dtype: np.dtype,
     ) -> None:
+        self._min_scores = np.array(min_scores) if any(min_scores) else None
         self._settings, self._dtype, self._view = settings, dtype, METRICS[settings.nms]
         usual = settings.nms_threshold
         self._thresholds = np.array([usual if own is None else own for own in own_thresholds])
@@ -36,6 +41,9 @@ class Suppressor:
     def __call__(self, boxes: Array, scores: Array, classes: Array) -> Found:
         """Thin out candidates that come best first."""
         settings = self._settings
+        if self._min_scores is not None:
+            passes = scores > self._min_scores[classes]
+            boxes, scores, classes = boxes[passes], scores[passes], classes[passes]
         groups = np.zeros_like(classes) if settings.nms_across_classes else classes
         if sigma := settings.soft_nms_sigma:
             least = settings.score_threshold

@@ -20,7 +20,8 @@ class Augmenter:
     """Pastes, adds noise to objects, flips, turns, scales, shifts, crops, thins and shuffles.
 
     The config's `augmentation` sets each step. Objects to paste are cut from `dataset` here, so
-    make it before a loader forks its workers. It never changes, and may be shared.
+    make it before a loader forks its workers. It never changes, and may be shared. Pasted points
+    take their first `pasted_columns` from the dataset, by default all, and have 0 in the others.
 
     >>> augment = Augmenter("kitti")
     >>> car, rng = [[20, 0, -1, 4, 2, 1.5, 0]], np.random.default_rng(0)
@@ -29,7 +30,13 @@ class Augmenter:
     (True, array([0]))
     """
 
-    def __init__(self, config: ConfigSource, dataset: AnyFrames | None = None) -> None:
+    def __init__(
+        self,
+        config: ConfigSource,
+        dataset: AnyFrames | None = None,
+        *,
+        pasted_columns: int | None = None,
+    ) -> None:
         self.config = load_config(config)
         own = self._settings = self.config.augmentation
         if own.unsupported is not None:
@@ -37,7 +44,7 @@ class Augmenter:
                 f"the config's augmentation is not one of ours: {own.unsupported}. To use our "
                 "default, use config.replace(augmentation=None)"
             )
-        self.bank = None if dataset is None else ObjectBank(dataset, self.config)
+        self.bank = None if dataset is None else ObjectBank(dataset, self.config, pasted_columns)
         self._area = EVERYWHERE if self.bank is None or own.keep_unlabelled else self.bank.area
         self._limits, self._sensor = limits_of(self.config), sensor_of(self.config).tolist()
         flips, degrees = _suited_to(self._limits - self._sensor)

@@ -37,9 +37,15 @@ class ObjectBank:
     """A dataset's objects, cut out in memory, to paste by the config's `augmentation.pasting`.
 
     `counts` tells how many it holds of each class. Make it before a loader forks its workers.
+    Pasted points take their first `columns` from the dataset, by default all, and 0 in the others.
     """
 
-    def __init__(self, dataset: AnyFrames, config: ConfigSource) -> None:
+    def __init__(
+        self, dataset: AnyFrames, config: ConfigSource, columns: int | None = None
+    ) -> None:
+        if columns is not None and columns < 3:
+            raise ValueError(f"pasted points need 3 columns or more, not {columns}")
+        self._columns = columns
         labels, self.config = as_dataset(dataset), load_config(config)
         self._wanted, own = paste_counts(self.config), self.config.augmentation.pasting
         if self._wanted.any() and len(labels.boxes) and not labels.sweeps:
@@ -82,6 +88,7 @@ class ObjectBank:
 
     def pasted(self, points: Array, boxes: Array, classes: Array, state: Array) -> Pasted:
         objects, wanted, width = self._objects, self._wanted, points.shape[1]
+        width = min(width, self._columns or width)
         if len(objects.points) and width > objects.points.shape[1]:
             raise ValueError(
                 f"points have {width} columns, but the dataset's only {objects.points.shape[1]}"
@@ -99,4 +106,6 @@ class ObjectBank:
         room = objects.point_counts[plans[:, 0].astype(np.int64)].sum()
         out = np.empty((room, width), points.dtype)
         out = out[: lay_points(objects, new, added, plans, relief, rules, state, out)]
+        if width < points.shape[1]:
+            out = np.pad(out, ((0, 0), (0, points.shape[1] - width)))
         return Pasted(every, np.concatenate([classes, added]), out, points_in_boxes(points, new))

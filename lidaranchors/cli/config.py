@@ -7,7 +7,7 @@ import typer
 
 import lidaranchors as la
 
-from .options import CONFIG_HELP, AnchorsOnly, Form, height_by_width
+from .options import CONFIG_HELP, AnchorsOnly, Base, Form, height_by_width
 from .output import emit, print_table, say
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ def config(
     to: Annotated[
         Form | None, typer.Option(case_sensitive=False, help="Print it in this form.")
     ] = None,
+    base: Base = None,
     anchors_only: AnchorsOnly = False,
     map_size: Annotated[
         list[str] | None, typer.Option(metavar="HxW", help="The head's map, once for each level.")
@@ -30,13 +31,15 @@ def config(
             raise ValueError("--to needs a config to export")
         _list_presets()
         return
-    loaded = la.load_config(
-        source, map_sizes=[height_by_width(text, "--map-size") for text in map_size or []]
-    )
+    if base and not to:
+        raise ValueError("--base needs --to")
+    shapes = [height_by_width(text, "--map-size") for text in map_size or []]
     if to:
-        emit(la.export_config(loaded, to, anchors_only=anchors_only))
-    else:
-        (_explain_centres if loaded.centres else _explain)(loaded, source)
+        given = la.load_config(source, map_sizes=shapes) if shapes else source
+        emit(la.export_config(given, to, base=base, anchors_only=anchors_only))
+        return
+    loaded = la.load_config(source, map_sizes=shapes)
+    (_explain_centres if loaded.centres else _explain)(loaded, source)
 
 
 def _list_presets() -> None:

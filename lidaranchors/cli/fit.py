@@ -13,6 +13,7 @@ from .options import (
     CONFIG_HELP,
     AnchorsOnly,
     AsJson,
+    Base,
     DatasetPath,
     Form,
     Layout,
@@ -48,23 +49,31 @@ def fit(
     to: Annotated[
         Form | None, typer.Option(help="Print the result in this form, in place of the tables.")
     ] = None,
+    base: Base = None,
     anchors_only: AnchorsOnly = False,
     report: Report = None,
     as_json: AsJson = False,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing output.")] = False,
 ) -> None:
     """Fit anchors to a dataset's labels, and write them as a config."""
+    from ..config.load import read_foreign
     from ..viz.tables import fit_tables, outside_note
 
     if output.exists():
         if any(
-            Path(given).exists() and output.samefile(given) for given in (config, dataset) if given
+            Path(given).exists() and output.samefile(given)
+            for given in (config, dataset, base)
+            if given
         ):
             raise ValueError(f"{output} is an input of this fit; choose another --output")
         if not force:
             raise ValueError(f"{output} is there already; choose another --output, or add --force")
     if to and as_json:
         raise ValueError("--to and --json both print to stdout; choose one")
+    if base and not to:
+        raise ValueError("--base needs --to")
+    if to and config and not base and (own := read_foreign(config)) and own.framework == to:
+        base = Path(config)
     start = None if config is None else la.load_config(config)
     result = la.fit_anchors(
         la.read_dataset(dataset, split, format),
@@ -92,4 +101,4 @@ def fit(
         viz.save_report(result, report)
         note(f"Wrote {report}")
     if to:
-        emit(la.export_config(result.config, to, anchors_only=anchors_only))
+        emit(la.export_config(result.config, to, base=base, anchors_only=anchors_only))

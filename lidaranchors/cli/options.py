@@ -28,6 +28,10 @@ AnchorsOnly = Annotated[
     bool,
     typer.Option("--anchors-only", help="Let the framework keep its own matching and NMS rules."),
 ]
+Base = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="With --to: your framework's config, to print whole."),
+]
 DatasetPath = Annotated[
     Path, typer.Argument(metavar="DATASET", help="A folder or file of labels, or a dataset.yaml.")
 ]

@@ -14,44 +14,68 @@ _DECODING = {"strict_threshold": True, "candidates": "every_class", "nms_across_
 
 def from_openpcdet(head: Settings, names: list[str]) -> dict[str, Any]:
     targets, after = head.section("TARGET_ASSIGNER_CONFIG"), head.section("POST_PROCESSING")
-    nms, top_k = after.section("NMS_CONFIG"), after.get("MAX_OBJ_PER_SAMPLE", Count)
     head.choice("CLASS_AGNOSTIC", [False], False)
-    order = head.section("SEPARATE_HEAD_CFG").choice("HEAD_ORDER", [_ORDER, [*_ORDER, "vel"]])
-    nms.choice("MULTI_CLASSES_NMS", [False], False)
-    _check_second_cap(nms, "NMS_PRE_MAXSIZE", top_k)
+    branches = head.section("SEPARATE_HEAD_CFG")
+    order = branches.choice("HEAD_ORDER", [_ORDER, [*_ORDER, "vel"]])
+    listed = head.get("CLASS_NAMES_EACH_HEAD", list[list[str]])
+    tasks = [[name for name in task if name in names] for task in listed]  # it skips spare names
+    centres = {
+        "min_overlap": targets.get("GAUSSIAN_OVERLAP", Share),
+        "min_radius": targets.get("MIN_RADIUS", int),
+        "off_map": "clamp",
+        "limit_range": spans_of(after.get("POST_CENTER_LIMIT_RANGE", CLOUD_RANGE)),
+    }
+    has_iou = "iou" in branches.section("HEAD_DICT", optional=True)
+    if after.get("USE_IOU_TO_RECTIFY_SCORE", bool, False) and has_iou:
+        centres["iou_exponents"] = _by_class(after, "IOU_RECTIFIER", Share, names)
     fields = {
         "stride": [targets.get("FEATURE_MAP_STRIDE", Count)],
-        "classes": dict.fromkeys(names),
-        "heads": head.get("CLASS_NAMES_EACH_HEAD", list[list[str]]),
-        "centres": {
-            "min_overlap": targets.get("GAUSSIAN_OVERLAP", Share),
-            "min_radius": targets.get("MIN_RADIUS", int),
-            "off_map": "clamp",
-            "limit_range": spans_of(after.get("POST_CENTER_LIMIT_RANGE", CLOUD_RANGE)),
-        },
+        "heads": [task for task in tasks if task],
+        "centres": centres,
         "coding": {"extra_columns": 2 * ("vel" in order)},
-        "loss": losses.from_openpcdet_centres(head),
-        "detection": {
-            **_DECODING,
-            "score_threshold": after.get("SCORE_THRESH", Share, 0.0),
-            "top_k": top_k,
-            "nms": nms.choice("NMS_TYPE", {"nms_gpu": "bev", "nms_normal_gpu": "unrotated"}),
-            "nms_threshold": nms.get("NMS_THRESH", Share),
-            "max_detections": nms.get("NMS_POST_MAXSIZE", Count),
-        },
+        "loss": losses.from_openpcdet_centres(head, has_iou),
+        **_openpcdet_detection(after, names),
     }
-    nms.finish()
-    after.finish()
-    targets.finish("NUM_MAX_OBJS")
+    after.finish("IOU_RECTIFIER")
+    targets.finish("NUM_MAX_OBJS", "DENSE_REG")  # the second is never read
     head.finish(
-        "LOSS_CONFIG",
-        "SHARED_CONV_CHANNEL",
-        "USE_BIAS_BEFORE_NORM",
-        "NUM_HM_CONV",
-        "BN_EPS",
-        "BN_MOM",
+        *("LOSS_CONFIG", "IOU_REG_LOSS", "SHARED_CONV_CHANNEL", "USE_BIAS_BEFORE_NORM"),
+        *("NUM_HM_CONV", "BN_EPS", "BN_MOM"),
     )
     return fields
+
+
+def _openpcdet_detection(after: Settings, names: list[str]) -> dict[str, Any]:
+    nms, top_k = after.section("NMS_CONFIG"), after.get("MAX_OBJ_PER_SAMPLE", Count)
+    threshold = after.get("SCORE_THRESH", Share, 0.0)
+    detection = {**_DECODING, "score_threshold": threshold, "top_k": top_k}
+    classes: dict[str, Any] = dict.fromkeys(names)
+    kinds = {"nms_gpu": "bev", "nms_normal_gpu": "unrotated", "class_specific_nms": None}
+    if metric := nms.choice("NMS_TYPE", kinds):
+        _check_second_cap(nms, "NMS_PRE_MAXSIZE", top_k)
+        detection["nms"], detection["nms_threshold"] = metric, nms.get("NMS_THRESH", Share)
+        detection["max_detections"] = nms.get("NMS_POST_MAXSIZE", Count)
+    else:  # which passes NMS_POST_MAXSIZE to a function that drops it
+        if min(_by_class(nms, "NMS_PRE_MAXSIZE", Count, names)) < top_k:
+            nms.refuse(
+                "NMS_PRE_MAXSIZE", f"is below the {top_k} peaks taken, which is not supported"
+            )
+        detection |= {"nms_across_classes": False, "max_detections": None}
+        overlaps = _by_class(nms, "NMS_THRESH", Share, names)
+        classes = {name: {"nms_threshold": own} for name, own in zip(names, overlaps, strict=True)}
+        if "SCORE_THRESH" in nms:
+            is_list = isinstance(nms.get("SCORE_THRESH", Any), list)
+            least = _by_class(nms, "SCORE_THRESH", Share, names) if is_list else None
+            for k, entry in enumerate(classes.values()):
+                entry["min_score"] = least[k] if least else nms.get("SCORE_THRESH", Share)
+    nms.finish("NMS_POST_MAXSIZE", "SCORE_THRESH", "MULTI_CLASSES_NMS", "USE_FAST_NMS")
+    return {"classes": classes, "detection": detection}
+
+
+def _by_class(settings: Settings, key: str, kind: Any, names: list[str]) -> list[Any]:
+    if len(values := settings.get(key, list[kind])) < len(names):
+        settings.refuse(key, f"must have an entry for each of the {len(names)} classes")
+    return values[: len(names)]
 
 
 def _check_second_cap(settings: Settings, key: str, top_k: int) -> None:
@@ -123,9 +147,10 @@ def from_mmdet3d(
     test.finish(
         *("pre_max_size", "nms_thr", "min_radius", "score_threshold", "post_center_limit_range"),
         *("max_per_img", "max_pool_nms", "out_size_factor", "voxel_size", "pc_range"),  # never read
+        *("use_rotate_nms", "max_num"),  # for merging the results of test-time augmentation
     )
     head.finish(
         *("in_channels", "share_conv_channel", "num_heatmap_convs", "separate_head", "bias"),
-        *("loss_cls", "loss_bbox", "conv_cfg", "norm_cfg", "init_cfg"),
+        *("loss_cls", "loss_bbox", "conv_cfg", "norm_cfg", "init_cfg", "train_cfg", "test_cfg"),
     )
     return fields

@@ -1,8 +1,9 @@
 """Reads a framework's config so that no setting can be dropped unseen."""
 
 import functools
-from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn, TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -83,6 +84,38 @@ class Settings:
         return self._checked("map_sizes", map_sizes, list[tuple[Count, Count]])
 
 
+class Foreign(NamedTuple):
+    """A framework's whole config."""
+
+    framework: str  # "openpcdet" or "mmdet3d"
+    content: dict[str, Any]
+    source: str
+
+    @property
+    def root(self) -> Settings:
+        return Settings(self.content, self.source)
+
+
+def plain_copy(value: Any) -> Any:
+    """Copy a config into plain containers, none of them shared."""
+    if isinstance(value, Mapping):
+        return {key: plain_copy(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (tuple if isinstance(value, tuple) else list)(map(plain_copy, value))
+    return str(value) if isinstance(value, PurePath) else value
+
+
+def every_mapping(value: Any, path: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield each mapping at any depth, outermost first, with what comes before its keys' names."""
+    if isinstance(value, dict):
+        yield path, value
+        for key, item in value.items():
+            yield from every_mapping(item, f"{path}{key}.")
+    elif isinstance(value, list | tuple):
+        for k, item in enumerate(value):
+            yield from every_mapping(item, f"{path[:-1]}[{k}].")
+
+
 def grid_fields(
     cloud_range: Sequence[float], voxel: Sequence[float], strides: list[int], shapes: MapSizes
 ) -> dict[str, Any]:
@@ -117,6 +150,18 @@ def voxel_counts(cloud_range: Sequence[float], voxel: Sequence[float]) -> tuple[
     """Return the voxels along y, then along x."""
     left, near, _, right, far, _ = cloud_range
     return (far - near) / voxel[1], (right - left) / voxel[0]
+
+
+def voxel_shape(cloud_range: Sequence[float], voxel: Sequence[float]) -> list[int]:
+    """Return the whole voxels along z, y and x."""
+    return [round((cloud_range[k + 3] - cloud_range[k]) / voxel[k]) for k in (2, 1, 0)]
+
+
+def moved_limits(
+    limits: Sequence[float], old: Sequence[float], new: Sequence[float]
+) -> list[float]:
+    """Return limits on detections that keep their margins as the range goes from old to new."""
+    return [round(own + now - then, 9) for own, then, now in zip(limits, old, new, strict=True)]
 
 
 def cloud_range_of(config: Config) -> list[float]:

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 from ..aliases import Pathish
 from . import mmdet3d, openpcdet
 from .documents import Document, read_document
-from .foreign import MapSizes
+from .foreign import Foreign, MapSizes, plain_copy
+from .openpcdet_bases import Bases
 from .schema import MAX_CLASSES, Config
 from .sections import ClassConfig
 from .validation import suggest, validated
@@ -40,21 +41,12 @@ def load_config(source: ConfigSource, *, map_sizes: MapSizes | None = None) -> C
         return source.replace(map_sizes=map_sizes) if map_sizes else source
     if isinstance(source, str) and source.lower() in _preset_names() and not map_sizes:
         return _preset(source.lower())
-    if isinstance(source, str | PathLike):
-        path = _find(source)
-        is_program = path.suffix == ".py"
-        document = Document(mmdet3d.run_file(path), None) if is_program else read_document(path)
-        folder, name = path.absolute().parent, str(path)
-    else:  # an mmengine Config is a mapping in all but name
-        document = Document(source.to_dict() if hasattr(source, "to_dict") else source, None)
-        folder, name = Path.cwd(), "config"
-
-    content = document.content
-    if not isinstance(content, Mapping):
+    document, folder, name = _read(source)
+    if not isinstance(content := document.content, Mapping):
         return validated(Config, content, name)
-    if "MODEL" in content:
+    if (framework := _framework_of(content)) == "openpcdet":
         fields = openpcdet.translate(content, folder, name, map_sizes)
-    elif "model" in content or "_base_" in content:
+    elif framework == "mmdet3d":
         fields = mmdet3d.translate(content, name, map_sizes)
     else:
         fields = {
@@ -64,6 +56,36 @@ def load_config(source: ConfigSource, *, map_sizes: MapSizes | None = None) -> C
         }
         fields |= {"map_sizes": map_sizes} if map_sizes else {}
     return validated(Config, fields, name)
+
+
+def read_foreign(source: ConfigSource) -> Foreign | None:
+    """Return a framework's whole config, with its bases resolved; or None for one of ours."""
+    if isinstance(source, Config):
+        return None
+    document, folder, name = _read(source)
+    if not isinstance(content := document.content, Mapping):
+        return None
+    if (framework := _framework_of(content)) == "openpcdet":
+        content = Bases(folder, name).resolve(content)
+    return None if framework is None else Foreign(framework, plain_copy(content), name)
+
+
+def _read(source: Any) -> tuple[Document, Path, str]:
+    """Return what a source holds, the folder that its paths start from, and its name."""
+    if isinstance(source, str | PathLike):
+        path = _find(source)
+        is_program = path.suffix == ".py"
+        document = Document(mmdet3d.run_file(path), None) if is_program else read_document(path)
+        return document, path.absolute().parent, str(path)
+    # An mmengine Config is a mapping in all but name.
+    content = source.to_dict() if hasattr(source, "to_dict") else source
+    return Document(content, None), Path.cwd(), "config"
+
+
+def _framework_of(content: Mapping[str, Any]) -> str | None:
+    if "MODEL" in content:
+        return "openpcdet"
+    return "mmdet3d" if "model" in content or "_base_" in content else None
 
 
 @functools.cache

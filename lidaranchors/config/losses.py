@@ -67,7 +67,9 @@ def from_openpcdet(head: Settings, coding: Fields, is_multi: bool) -> Fields:
 
 
 @_or_unsupported
-def from_openpcdet_centres(head: Settings) -> Fields:
+def from_openpcdet_centres(head: Settings, has_iou_branch: bool) -> Fields:
+    if has_iou_branch or head.get("IOU_REG_LOSS", bool, False):
+        head.refuse("SEPARATE_HEAD_CFG", "has an iou branch or IOU_REG_LOSS, whose losses we lack")
     section = head.section("LOSS_CONFIG", optional=True)
     weights = section.section("LOSS_WEIGHTS", optional=True)
     fields = {

@@ -23,13 +23,19 @@ from .sections import Count, Number, Positive, Share
 _NETWORK_KEYS = (
     *("in_channels", "feat_channels", "init_cfg", "loss_bbox", "loss_dir", "diff_rad_by_sin"),
     "assigner_per_size",  # stored, but never read
+    *("train_cfg", "test_cfg"),  # building a model copies its own in
 )
+HEAD_KEYS = ("bbox_head", "pts_bbox_head", "rpn_head")
+_HAS_CENTRES = {
+    **dict.fromkeys(["Anchor3DHead", "FastAnchor3DHead"], False),
+    **dict.fromkeys(["CenterHead", "FastCenterHead"], True),
+}
 
 
 def run_file(path: Path) -> Mapping[str, Any]:
     mmengine = require("mmengine.config", "mmdet3d", f"{path}: a Python config")
     try:
-        return mmengine.Config.fromfile(str(path)).to_dict()
+        return mmengine.Config.fromfile(str(path), import_custom_modules=False).to_dict()
     except Exception as error:  # the user's program may raise anything
         raise ValueError(f"{path}: mmengine could not load it: {error}") from None
 
@@ -48,19 +54,17 @@ def _translate(root: Settings, map_sizes: MapSizes | None) -> dict[str, Any]:
     for key in ("voxel_layer", "pts_voxel_layer"):
         if key in model:
             model.refuse(key, "marks a 0.x config, whose boxes follow another convention")
-    voxels = model.section("data_preprocessor").section("voxel_layer")
-    cloud_range = voxels.get("point_cloud_range", CLOUD_RANGE)
-    voxel = voxels.get("voxel_size", SIZE)
-    head = model.section("bbox_head", "pts_bbox_head", "rpn_head")
+    cloud_range, voxel = grid_of(root)
+    head = model.section(*HEAD_KEYS)
     train, test = (model.section(key) for key in ("train_cfg", "test_cfg"))
     train, test = (part.section("pts") if "pts" in part else part for part in (train, test))
 
-    if head.choice("type", ["Anchor3DHead", "CenterHead"]) == "CenterHead":
+    if head.choice("type", _HAS_CENTRES):
         fields = centerpoint.from_mmdet3d(head, train, test, cloud_range, voxel)
         given = map_sizes and root.checked_sizes(map_sizes)
         return strided_grid_fields(cloud_range, voxel, fields["stride"], given) | fields
     names = _class_names(root, head.get("num_classes", Count))
-    fields = _anchor_head(head, train, names) | {"detection": _detection(test)}
+    fields = anchor_head(head, train, names) | {"detection": detection(test)}
     if fields["anchor_range"] == {"x": cloud_range[0::3], "y": cloud_range[1::3]}:
         del fields["anchor_range"]
 
@@ -73,6 +77,12 @@ def _translate(root: Settings, map_sizes: MapSizes | None) -> dict[str, Any]:
         del fields["level_scales"]
     strides = [max(round(voxel_counts(cloud_range, voxel)[1] / w), 1) for _, w in shapes]
     return grid_fields(cloud_range, voxel, strides, shapes) | fields
+
+
+def grid_of(root: Settings) -> tuple[Any, Any]:
+    """Return the range and the voxel size that the points are voxelised with."""
+    voxels = root.section("model").section("data_preprocessor").section("voxel_layer")
+    return voxels.get("point_cloud_range", CLOUD_RANGE), voxels.get("voxel_size", SIZE)
 
 
 def _class_names(root: Settings, count: int) -> list[str]:
@@ -92,7 +102,7 @@ def _class_names(root: Settings, count: int) -> list[str]:
     return [f"class{k}" for k in range(count)]
 
 
-def _anchor_head(head: Settings, train: Settings, names: list[str]) -> dict[str, Any]:
+def anchor_head(head: Settings, train: Settings, names: list[str]) -> dict[str, Any]:
     generator, coder = head.section("anchor_generator"), head.section("bbox_coder", optional=True)
     fields, sets = _generator(generator)
     coder.choice("type", ["DeltaXYZWLHRBBoxCoder"], "DeltaXYZWLHRBBoxCoder")
@@ -181,7 +191,7 @@ def _assigner(assigner: Settings) -> tuple[dict[str, Any], dict[str, Any]]:
     return thresholds, rules
 
 
-def _detection(test: Settings) -> dict[str, Any]:
+def detection(test: Settings) -> dict[str, Any]:
     fields = {
         "score_threshold": test.get("score_thr", Share, 0.0),
         "strict_threshold": True,

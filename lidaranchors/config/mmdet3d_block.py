@@ -1,9 +1,11 @@
 """A config in MMDetection3D's terms."""
 
+import math
 from collections.abc import Iterator
+from keyword import iskeyword
 from typing import Any
 
-from .foreign import NO_LIMIT, cloud_range_of
+from .foreign import NO_LIMIT, cloud_range_of, voxel_shape
 from .losses import to_mmdet3d
 from .schema import Config
 
@@ -78,32 +80,58 @@ def block(config: Config) -> dict[str, Any]:
         "nms_pre": found.top_k or -1,
         "max_num": found.max_detections or NO_LIMIT,
     }
-    voxels = {"point_cloud_range": cloud_range_of(config), "voxel_size": list(config.voxel_size)}
+    train = {"assigner": assigners[0] if _is_pooled(config) else assigners, **train_losses}
     return {
         "class_names": config.class_names,
         "map_sizes": [list(shape) for shape in config.map_shapes],
-        "model": {
-            "data_preprocessor": {"voxel_layer": voxels},
-            "bbox_head": head,
-            "train_cfg": {
-                "assigner": assigners[0] if _is_pooled(config) else assigners,
-                **train_losses,
-            },
-            "test_cfg": test,
-        },
+        "model": _model(config, head, train, test),
+    }
+
+
+def _model(config: Config, head: Any, train: Any, test: Any) -> dict[str, Any]:
+    voxels = {"point_cloud_range": cloud_range_of(config), "voxel_size": list(config.voxel_size)}
+    layers, *shape = voxel_shape(*voxels.values())
+    parts = {"middle_encoder": {"sparse_shape": [layers + 1, *shape]}, "bbox_head": head}
+    if layers == 1:
+        parts |= {"voxel_encoder": dict(voxels), "middle_encoder": {"output_shape": shape}}
+    # Only its nuScenes, Lyft and Waymo models have this offset, and their keys have a prefix.
+    if abs(config.coding.direction_offset + math.pi / 4) < 1e-3:
+        parts = {f"pts_{key}": value for key, value in parts.items()}
+        train, test = {"pts": train}, {"pts": test}
+    return {
+        "data_preprocessor": {"voxel_layer": voxels},
+        **parts,
+        "train_cfg": train,
+        "test_cfg": test,
     }
 
 
 def _python(value: Any, indent: str = "") -> str:
     inner = indent + "    "
-    if isinstance(value, dict):
-        lines = [f"{inner}{key}={_python(item, inner)},\n" for key, item in value.items()]
-        return f"dict(\n{''.join(lines)}{indent})"
-    if isinstance(value, list) and value and isinstance(value[0], list | dict):
-        lines = [f"{inner}{_python(item, inner)},\n" for item in value]
-        return f"[\n{''.join(lines)}{indent}]"
-    return repr(value)
+    if isinstance(value, dict) and all(map(_is_name, value)):
+        lines, ends = (
+            [f"{key}={_python(item, inner)}" for key, item in value.items()],
+            ("dict(", ")"),
+        )
+    elif isinstance(value, dict):
+        lines, ends = (
+            [f"{key!r}: {_python(item, inner)}" for key, item in value.items()],
+            ("{", "}"),
+        )
+    elif isinstance(value, list | tuple) and any(isinstance(own, list | dict) for own in value):
+        lines = [_python(item, inner) for item in value]
+        ends = ("[", "]") if isinstance(value, list) else ("(", ")")
+    else:
+        is_endless = isinstance(value, float) and not math.isfinite(value)
+        return f"float('{value}')" if is_endless else repr(value)
+    return ends[0] + "".join(f"\n{inner}{line}," for line in lines) + f"\n{indent}{ends[1]}"
+
+
+def _is_name(key: Any) -> bool:
+    return isinstance(key, str) and key.isascii() and key.isidentifier() and not iskeyword(key)
 
 
 def as_text(block: dict[str, Any]) -> str:
+    if spare := [key for key in block if not _is_name(key)]:
+        raise ValueError(f"{spare[0]!r:.60} cannot be the name of a variable in a Python config")
     return "".join(f"{key} = {_python(value)}\n" for key, value in block.items())

@@ -1,10 +1,11 @@
 """Follows an MMDetection3D network from its voxels to the sizes of the head's maps."""
 
-import itertools
 import math
 
 from .foreign import Settings
 from .sections import Count, Positive
+
+IS_SPARSE = {"PointPillarsScatter": False, "SparseEncoder": True, "SparseEncoderSASSD": True}
 
 
 def derive_map_sizes(model: Settings) -> list[tuple[int, int]]:
@@ -19,17 +20,31 @@ def derive_map_sizes(model: Settings) -> list[tuple[int, int]]:
 
 def _sizes_along(model: Settings, axis: int) -> list[int]:
     encoder = model.section("middle_encoder", "pts_middle_encoder")
-    if encoder.choice("type", ["PointPillarsScatter", "SparseEncoder"]) == "SparseEncoder":
-        stages = len(encoder.get("encoder_channels", list, range(4)))
+    if encoder.choice("type", IS_SPARSE):
         size = encoder.get("sparse_shape", tuple[Count, Count, Count])[axis]
-        size = math.ceil(size / 2 ** (stages - 1))
     else:
         size = encoder.get("output_shape", tuple[Count, Count])[axis]
+    return sizes_after(model, size)
 
+
+def stage_strides(model: Settings) -> list[int]:
+    """Return the stride, in voxels, of each map that the backbone gives."""
+    encoder, first = model.section("middle_encoder", "pts_middle_encoder"), 1
+    if encoder.choice("type", IS_SPARSE):
+        first = 2 ** (len(encoder.get("encoder_channels", list, range(4))) - 1)
     backbone = model.section("backbone", "pts_backbone")
-    backbone.choice("type", ["SECOND"])
-    strides = backbone.get("layer_strides", list[Count], None) or [2, 2, 2]
-    sizes = list(itertools.accumulate(strides, lambda n, s: math.ceil(n / s), initial=size))[1:]
+    if backbone.choice("type", ["SECOND", "NoStemRegNet"]) == "SECOND":
+        strides = backbone.get("layer_strides", list[Count], None) or [2, 2, 2]
+        given = range(len(strides))
+    else:
+        strides = backbone.get("strides", list[Count], [2, 2, 2, 2])
+        given = backbone.get("out_indices", list[int], range(4))
+    return [first * math.prod(strides[: k + 1]) for k in given]
+
+
+def sizes_after(model: Settings, voxels: int) -> list[int]:
+    """Return the cells of each of the head's maps, along an axis with so many voxels."""
+    sizes = [math.ceil(voxels / stride) for stride in stage_strides(model)]
     if "neck" not in model and "pts_neck" not in model:
         return sizes
 

@@ -5,19 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from . import centerpoint, losses, pipelines
-from .documents import read_document
 from .foreign import CLOUD_RANGE, SIZE, MapSizes, Settings, strided_grid_fields
+from .openpcdet_bases import Bases
 from .sections import Count, Number, Share
-from .validation import merged
 
-_MOST_BASES = 16
 _NETWORK_KEYS = ("LOSS_CONFIG", "SHARED_CONV_NUM_FILTER", "SEPARATE_REG_CONFIG")
 
 
 def translate(
     content: Mapping[str, Any], folder: Path, source: str, map_sizes: MapSizes | None
 ) -> dict[str, Any]:
-    bases = _Bases(folder, source)
+    bases = Bases(folder, source)
     root = Settings(bases.resolve(content), source)
     try:
         return pipelines.with_pipeline(_translate(root, map_sizes), root, pipelines.from_openpcdet)
@@ -31,59 +29,44 @@ def translate(
         raise
 
 
-class _Bases:
-    def __init__(self, folder: Path, source: str) -> None:
-        self._folders, self._source = [folder, *folder.parents, Path.cwd()], source
-        self._opened = 0
-        self.missing: list[str] = []
+def voxeliser_of(data: Settings) -> Settings:
+    steps = [step for step in data.sections("DATA_PROCESSOR") if "VOXEL_SIZE" in step]
+    if not steps:
+        data.refuse("DATA_PROCESSOR", "has no step with a VOXEL_SIZE")
+    return steps[-1]
 
-    def resolve(self, content: Any, at: str = "") -> Any:
-        if not isinstance(content, Mapping):
-            return content
-        own = {key: self.resolve(value, key) for key, value in content.items()}
-        if "_BASE_CONFIG_" not in own:
-            return own
-        name = str(own.pop("_BASE_CONFIG_"))  # relative to `tools/`, which is above the file
-        path = next((f / name for f in self._folders if (f / name).is_file()), None)
-        if path is None and at == "DATA_CONFIG":
-            self.missing.append(name)
-            return own
-        self._opened += 1
-        if path is None or self._opened > _MOST_BASES:
-            problem = "includes itself, or too many others" if path else "was not found"
-            raise ValueError(f"{self._source}: _BASE_CONFIG_ {name} {problem}")
-        base = self.resolve(read_document(path).content, at)
-        if not isinstance(base, Mapping):
-            raise ValueError(f"{path}: a _BASE_CONFIG_ must be a mapping")
-        return merged(base, own)
+
+def grid_of(root: Settings) -> tuple[Any, Any]:
+    """Return the range and the voxel size that the points are voxelised with."""
+    data = root.section("DATA_CONFIG")
+    return data.get("POINT_CLOUD_RANGE", CLOUD_RANGE), voxeliser_of(data).get("VOXEL_SIZE", SIZE)
 
 
 def _translate(root: Settings, map_sizes: MapSizes | None) -> dict[str, Any]:
     names = root.get("CLASS_NAMES", list[str])
-    data = root.section("DATA_CONFIG")
     model = root.section("MODEL")
-    cloud_range = data.get("POINT_CLOUD_RANGE", CLOUD_RANGE)
-    voxelisers = [step for step in data.sections("DATA_PROCESSOR") if "VOXEL_SIZE" in step]
-    if not voxelisers:
-        data.refuse("DATA_PROCESSOR", "has no step with a VOXEL_SIZE")
-    voxel = voxelisers[-1].get("VOXEL_SIZE", SIZE)
+    cloud_range, voxel = grid_of(root)
 
     head = model.section("DENSE_HEAD")
     if head.choice("NAME", ["AnchorHeadSingle", "AnchorHeadMulti", "CenterHead"]) == "CenterHead":
         fields = centerpoint.from_openpcdet(head, names)
     else:
-        fields = _anchor_head(head, names) | {"detection": _detection(model)}
+        head.choice("CLASS_AGNOSTIC", [False] if len(names) > 1 else [False, True], False)
+        fields = anchor_fields(head, names)
+        is_multi = head.choice("NAME", {"AnchorHeadSingle": False, "AnchorHeadMulti": True})
+        head.choice("USE_MULTIHEAD", [is_multi], False)
+        head.finish("NUM_DIR_BINS", "DIR_OFFSET", "DIR_LIMIT_OFFSET", *_NETWORK_KEYS)
+        fields["loss"] = losses.from_openpcdet(head, fields["coding"], is_multi)
+        fields["detection"] = _detection(model)
     shapes = map_sizes and root.checked_sizes(map_sizes)
     return strided_grid_fields(cloud_range, voxel, fields["stride"], shapes) | fields
 
 
-def _anchor_head(head: Settings, names: list[str]) -> dict[str, Any]:
-    is_multi = head.choice("NAME", {"AnchorHeadSingle": False, "AnchorHeadMulti": True})
-    head.choice("USE_MULTIHEAD", [is_multi], False)
-    head.choice("CLASS_AGNOSTIC", [False] if len(names) > 1 else [False, True], False)
+def anchor_fields(head: Settings, names: list[str]) -> dict[str, Any]:
+    """Return all that sets a head's targets."""
     fields = _anchors(head, names)
     order = fields.pop("anchor_order")
-    if is_multi:
+    if head.get("USE_MULTIHEAD", bool, False):
         heads = [entry.get("HEAD_CLS_NAME", list[str]) for entry in head.sections("RPN_HEAD_CFGS")]
         if [name for members in heads for name in members] != order:
             head.refuse("RPN_HEAD_CFGS", "must list the classes in the order of their anchors")
@@ -114,9 +97,7 @@ def _anchor_head(head: Settings, names: list[str]) -> dict[str, Any]:
     coder.finish()
     # NORM_BY_NUM_EXAMPLES sets weights that OpenPCDet's losses never read.
     assigner.finish("SAMPLE_SIZE", "NORM_BY_NUM_EXAMPLES", "TOPK")
-    head.finish("NUM_DIR_BINS", "DIR_OFFSET", "DIR_LIMIT_OFFSET", *_NETWORK_KEYS)
-    loss = losses.from_openpcdet(head, coding, is_multi)
-    return fields | {"matching": matching, "coding": coding, "loss": loss}
+    return fields | {"matching": matching, "coding": coding}
 
 
 def _matching(assigner: Settings) -> dict[str, Any]:
@@ -166,11 +147,14 @@ def _anchors(head: Settings, names: list[str]) -> dict[str, Any]:
 def _detection(model: Settings) -> dict[str, Any]:
     if "ROI_HEAD" in model:  # with a second stage, the anchors' detections are its proposals
         threshold, nms = 0.0, model.section("ROI_HEAD").section("NMS_CONFIG").section("TEST")
+        nms.get("SCORE_THRESH", Any, None)  # proposals are never thresholded
     else:
         after = model.section("POST_PROCESSING")
         after.choice("OUTPUT_RAW_SCORE", [False], False)
         threshold, nms = after.get("SCORE_THRESH", Share, 0.0), after.section("NMS_CONFIG")
-        after.finish("RECALL_THRESH_LIST", "EVAL_METRIC")
+        after.finish(
+            "RECALL_THRESH_LIST", "EVAL_METRIC", "MULTI_CLASSES_NMS"
+        )  # it reads NMS_CONFIG's
     per_class, cap = nms.get("MULTI_CLASSES_NMS", bool, False), nms.get("NMS_POST_MAXSIZE", Count)
     fields = {
         "score_threshold": threshold,
@@ -182,5 +166,5 @@ def _detection(model: Settings) -> dict[str, Any]:
         "nms": nms.choice("NMS_TYPE", {"nms_gpu": "bev", "nms_normal_gpu": "unrotated"}),
         "nms_threshold": nms.get("NMS_THRESH", Share),
     }
-    nms.finish()
+    nms.finish("USE_FAST_NMS")  # never read
     return fields

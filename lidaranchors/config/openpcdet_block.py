@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .dump import block_yaml
-from .foreign import NO_LIMIT, cloud_range_of
+from .foreign import NO_LIMIT, cloud_range_of, voxel_shape
 from .losses import to_openpcdet
 from .schema import Config
 
@@ -77,14 +77,32 @@ def block(config: Config) -> dict[str, Any]:
         "NMS_PRE_MAXSIZE": found.top_k or NO_LIMIT,
         "NMS_POST_MAXSIZE": found.max_per_class or found.max_detections or NO_LIMIT,
     }
-    voxeliser = {"NAME": "transform_points_to_voxels", "VOXEL_SIZE": list(config.voxel_size)}
+    steps = [  # a list replaces its base's whole, so it has all that the stock ones have
+        {"NAME": "mask_points_and_boxes_outside_range", "REMOVE_OUTSIDE_BOXES": True},
+        {"NAME": "shuffle_points", "SHUFFLE_ENABLED": {"train": True, "test": False}},
+        {
+            "NAME": "transform_points_to_voxels",
+            "VOXEL_SIZE": list(config.voxel_size),
+            **_caps(config),
+        },
+    ]
     return {
         "CLASS_NAMES": config.class_names,
-        "DATA_CONFIG": {"POINT_CLOUD_RANGE": cloud_range_of(config), "DATA_PROCESSOR": [voxeliser]},
+        "DATA_CONFIG": {"POINT_CLOUD_RANGE": cloud_range_of(config), "DATA_PROCESSOR": steps},
         "MODEL": {
             "DENSE_HEAD": head,
             "POST_PROCESSING": {"SCORE_THRESH": found.score_threshold, "NMS_CONFIG": nms},
         },
+    }
+
+
+def _caps(config: Config) -> dict[str, Any]:
+    """Return about those of the stock configs: KITTI's, or for an all-round range, Waymo's."""
+    layers = voxel_shape(cloud_range_of(config), config.voxel_size)[0]
+    train, test = (150_000, 150_000) if config.range.x[0] < 0 else (16_000, 40_000)
+    return {
+        "MAX_POINTS_PER_VOXEL": 32 if layers == 1 else 5,
+        "MAX_NUMBER_OF_VOXELS": {"train": train, "test": test},
     }
 
 

@@ -125,7 +125,13 @@ def from_mmdet3d(root: Settings, own: Fields) -> bool:
 
 def _mmdet3d_step(step: Settings, own: Fields) -> None:
     known = ["ObjectSample", "ObjectNoise", "RandomFlip3D", "GlobalRotScaleTrans", "PointShuffle"]
-    match step.choice("type", [*known, *_MMDET3D_NEUTRAL]):
+    match step.choice("type", [*known, "FastAugmentation", *_MMDET3D_NEUTRAL]):
+        case "FastAugmentation":
+            own.clear()
+            own |= {**step.get("augmentation", dict, {}), "classes": {}}
+            counts = step.get("paste", dict[str, int], {})
+            for name in step.get("classes", list[str]) if "dataset" in step else ():
+                own["classes"][name] = {"paste": counts.get(name, 0) if counts else None}
         case "ObjectSample":
             sampler = step.section("db_sampler")
             rate, counts = (

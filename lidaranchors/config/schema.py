@@ -109,6 +109,11 @@ class Config(Section):
         """Return the class of each label name, or -1. Case is ignored, and `labels` count."""
         return match_names([(name, *entry.labels) for name, entry in self.classes.items()], names)
 
+    @property
+    def min_scores(self) -> list[float]:
+        """The score that each class's detections must exceed, besides the `score_threshold`."""
+        return [entry.min_score or 0.0 for entry in self.classes.values()]
+
     def replace(self, **changes: Any) -> "Config":
         """Return a checked copy. A mapping changes only the keys that it names."""
         return validated(Config, merged(self.model_dump(exclude_unset=True), changes), "config")
@@ -127,6 +132,9 @@ class Config(Section):
         self._check_names()
         self._check_anchors()
         self._check_nms()
+        exponents = self.centres.iou_exponents if self.centres else None
+        if exponents is not None and len(exponents) != len(self.classes):
+            raise ValueError("centres.iou_exponents must have one entry per class")
         return self
 
     def _check_levels(self) -> None:

@@ -156,6 +156,7 @@ class AnchorSet(Section):
 class ClassConfig(AnchorSet):
     labels: Names = ()
     nms_threshold: Annotated[Number, Field(ge=0)] | None = None
+    min_score: Share | None = None
     paste: Annotated[int, Field(ge=0, le=1000), NUMBER] | None = None
     paste_min_points: Count = 5
 
@@ -226,3 +227,4 @@ class Centres(Section):
     yaw_order: Annotated[Literal["cos_sin", "sin_cos"], ANY_CASE] = "cos_sin"
     off_map: Annotated[Literal["skip", "clamp"], ANY_CASE] = "skip"
     limit_range: Range | None = None
+    iou_exponents: tuple[Share, ...] | None = None

@@ -8,18 +8,21 @@ from ..aliases import Array
 from ..anchors.centres import CenterGrid, CenterTargets
 from ..anchors.grid import AnchorGrid
 from ..anchors.results import Matches, Targets
+from ..boxes.convert import wrap_angles
 from ..boxes.iou import iou_bev
 from ..boxes.points import points_in_boxes
 from .model import Model
 
 _LEAST_PROPOSAL_SCORE = 0.05
 _MOST_CELLS = 16  # that learn one box
+_NEARLY_BEST = 0.8  # of the best anchor's IoU
 
 
 def proposal_grid(model: Model) -> AnchorGrid | CenterGrid:
     """Return the first stage's grid, which lets more through than the config does in the end."""
     least = min(model.config.detection.score_threshold, _LEAST_PROPOSAL_SCORE)
-    config = model.config.replace(detection={"score_threshold": least})
+    classes = {name: {"min_score": None} for name in model.config.classes}
+    config = model.config.replace(detection={"score_threshold": least}, classes=classes)
     return AnchorGrid(config) if model.network.head == "anchors" else CenterGrid(config)
 
 
@@ -64,17 +67,21 @@ def targets_at(
 def _anchor_targets(
     grid: AnchorGrid, firsts: Array, owners: Array, learns: Array, boxes: Array, classes: Array
 ) -> Targets:
-    """In a cell, the anchor most like the box learns it, and its class's others are ignored."""
+    """In a cell, the anchors most like the box learn it, and those unlike it are background.
+
+    Were those ignored, they would come to score high with boxes that nothing has trained.
+    """
     sets = np.array(grid.layout.kind_sets)
-    serves = (
-        (sets == classes[:, None]) | (sets >= len(grid.config.classes)) | (classes[:, None] < 0)
-    )
-    likeness = iou_bev(boxes[:, :7] * [0, 0, 0, 1, 1, 1, 1], grid.layout.priors)
-    best = np.where(serves, likeness, -1).argmax(axis=1)[owners]
-    is_ignored = serves[owners]
-    is_ignored[learns, best[learns]] = False
-    ignored = (firsts[:, None] + np.arange(len(sets)))[is_ignored]
+    serves = (sets == classes[:, None]) | (sets >= len(grid.config.classes))
+    likeness = iou_bev(boxes[:, :7] * [0, 0, 0, 1, 1, 1, 1], grid.layout.priors) * serves
+    is_like = serves & (likeness >= _NEARLY_BEST * likeness.max(axis=1, keepdims=True))
+    is_like[classes < 0] = True
+    cells, anchors = np.nonzero(is_like[owners])
+    rows, owners, learns = firsts[cells] + anchors, owners[cells], learns[cells]
     matches = Matches(
-        (firsts + best)[learns], owners[learns], likeness[owners, best][learns], ignored
+        rows[learns], owners[learns], likeness[owners, anchors][learns], rows[~learns]
     )
-    return grid.encode(matches, boxes, classes.clip(0))
+    targets = grid.encode(matches, boxes, classes.clip(0))
+    if grid.config.coding.yaw == "residual":  # the second stage settles the half turn
+        targets.deltas[:, 6] = wrap_angles(targets.deltas[:, 6], np.pi)
+    return targets

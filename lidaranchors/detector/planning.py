@@ -25,7 +25,8 @@ _ROUND_CELLS = (1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.4, 8)
 _USUAL_CELLS, _MOST_CELLS_A_SIDE = 12_000, 2048  # occupied in a sweep; and of the whole map
 # What trains this network best, wherever a config is silent.
 _RECIPE = {
-    "loss": {"scores": "quality", "beta": 0.03},
+    # The sine of a yaw's error has no slope at a quarter turn, and boxes get stuck there.
+    "loss": {"scores": "quality", "beta": 0.03, "yaw_error": "plain"},
     "detection": {"vote_iou": 0.5, "top_k": 2000},
     "augmentation": {"shuffle": False},
 }
@@ -153,6 +154,7 @@ def _on_cells(config: Config, cell: float) -> Config:
         before = 0 if low == 0 else spare if high == 0 else spare / 2
         spans[axis] = round(low - before, 9), round(high + spare - before, 9)
     fields = config.model_dump(exclude=_LAYOUT_KEYS, exclude_unset=True)
+    (fields.get("centres") or {}).pop("iou_exponents", None)  # the second stage judges quality
     for entry in (*fields["classes"].values(), *fields.get("shared_anchors", ())):
         entry["strides"] = None
     grid = {

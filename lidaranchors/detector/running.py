@@ -50,7 +50,9 @@ class Detector:
         )
         thresholds = [entry.nms_threshold for entry in self.config.classes.values()]
         settings = self.config.detection.model_copy(update={"vote_iou": None})
-        self._suppress = Suppressor(settings, thresholds, box_dtype(span.x, span.y))
+        self._suppress = Suppressor(
+            settings, thresholds, self.config.min_scores, box_dtype(span.x, span.y)
+        )
 
     @classmethod
     def load(cls, path: Pathish, *, device: str | None = None) -> "Detector":

@@ -45,8 +45,13 @@ def anchor_loss(
 
 
 def losses_with(
-    grid: AnchorGrid, settings: LossSettings, output: Sequence[Any], targets: Any
+    grid: AnchorGrid,
+    settings: LossSettings,
+    output: Sequence[Any],
+    targets: Any,
+    by_map: bool = False,
 ) -> Losses:
+    """With `by_map`, each loss but the total has an entry for each of the output's maps."""
     if not isinstance(output, Sequence) or not 2 <= len(output) <= 5:
         raise ValueError(
             "output must hold the class logits, the box deltas and any direction logits"
@@ -84,17 +89,18 @@ def losses_with(
         quality = paired_iou(boxes[0].detach(), boxes[1], True)
 
     errors = grid.coder.residual(predicted, wanted, settings.sine)
-    losses = {
-        "class": _class_loss(logits, targets, settings, frame_shares, quality),
-        "box": (settings.box_loss(errors, targets.code_weights) * shares).sum(),
-    }
+    each = {"box": settings.box_loss(errors, targets.code_weights)}
     for own in directions:
         turns = wide(own.at(targets.frames, rows)).where(is_present[:, None], 0)
         is_right = targets.directions[:, None] == torch.arange(turns.shape[1], device=turns.device)
-        losses["direction"] = -((turns.log_softmax(dim=1) * is_right).sum(dim=1) * shares).sum()
+        each["direction"] = -(turns.log_softmax(dim=1) * is_right).sum(dim=1)
     if settings.weights["iou"]:
-        losses["iou"] = (unchecked_distance_iou_loss(boxes[0], boxes[1], True) * shares).sum()
-    return settings.weighted(losses)
+        each["iou"] = unchecked_distance_iou_loss(boxes[0], boxes[1], True)
+    scores = _class_losses(logits, targets, settings, frame_shares, quality)
+    if by_map:
+        shares = shares * torch.stack([on_map(own.place, targets.rows)[1] for own in logits.parts])
+    sums = {name: (terms * shares).sum(dim=-1) for name, terms in each.items()}
+    return settings.weighted({"class": scores if by_map else scores.sum(), **sums})
 
 
 def _locate(part: RowPart, frames: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -115,7 +121,7 @@ def _on_all_maps(logits: NetworkOutput, targets: BatchTargets) -> tuple[Tensor, 
     return is_present, priors
 
 
-def _class_loss(
+def _class_losses(
     logits: NetworkOutput,
     targets: BatchTargets,
     settings: LossSettings,
@@ -132,7 +138,6 @@ def _class_loss(
         balance = alpha * is_own + (1 - alpha) * (1 - is_own)
         each = balance * focal(sure, is_own * quality[:, None], settings.gamma)
         foreground = (each.sum(dim=1) * is_here * frame_shares[targets.frames]).sum()
-        terms.append(settings.positive_weight * foreground)
 
         # All other anchors are background. What lies on another map strikes out one spare slot.
         shares = torch.cat([part.by_slot(frame_shares), frame_shares[:1]])
@@ -141,5 +146,6 @@ def _class_loss(
         struck = torch.cat([slots.where(is_here, spare), ignored.where(is_ignored, spare)])
         weights = part.on_anchors(shares.index_fill_(0, struck, 0)[:-1])
         background = BackgroundFocal.apply(wide(part.values), weights, settings.gamma)
-        terms.append(settings.negative_weight * (1 - alpha) * background)
-    return torch.stack(terms).sum()
+        background = settings.negative_weight * (1 - alpha) * background
+        terms.append(settings.positive_weight * foreground + background)
+    return torch.stack(terms)

@@ -21,6 +21,8 @@ _PEAK_POWER = 4  # how fast a cell's loss fades towards a peak
 
 
 def settings_for(grid: CenterGrid, weights: Mapping[str, float] | None) -> LossSettings:
+    if grid.config.centres and grid.config.centres.iou_exponents:
+        raise ValueError("centres.iou_exponents needs a branch for the IoU, whose loss we lack")
     return LossSettings.of(grid.config.loss, CENTRE_BOX_LOSS, grid.code_size, weights)
 
 
@@ -46,8 +48,13 @@ def center_loss(
 
 
 def losses_with(
-    grid: CenterGrid, settings: LossSettings, output: Sequence[Any], targets: Any
+    grid: CenterGrid,
+    settings: LossSettings,
+    output: Sequence[Any],
+    targets: Any,
+    by_map: bool = False,
 ) -> Losses:
+    """With `by_map`, each loss but the total has an entry for each task."""
     if not isinstance(output, Sequence) or not 2 <= len(output) <= 4:
         raise ValueError("output must hold the heatmap logits and the regression")
     heatmap_logits, regression, cells, frames = [*output, None, None][:4]
@@ -67,8 +74,8 @@ def losses_with(
                 "class of the task"
             )
         by_task.append(_task_losses(grid, settings, scores, code, heatmap, targets))
-    sums = {key: torch.stack([task[key] for task in by_task]).sum() for key in by_task[0]}
-    return settings.weighted(sums)
+    each = {key: torch.stack([task[key] for task in by_task]) for key in by_task[0]}
+    return settings.weighted(each if by_map else {key: own.sum() for key, own in each.items()})
 
 
 def _task_losses(

@@ -145,3 +145,8 @@ def test_two_processes(few, tmp_path):
     python(*command, GLOO_SOCKET_IFNAME=loopback)
     assert "processes: 2" in (tmp_path / "run/run.yaml").read_text()
     assert la.Detector.load(tmp_path / "run").config.class_names
+
+
+def test_the_demo(tmp_path):
+    options = "--frames", 8, "--epochs", 2, "--output", tmp_path / "run"
+    assert python("demos/train_and_deploy.py", *options).count("3D AP") >= 3

@@ -1,4 +1,3 @@
-import json
 import os
 
 import numpy as np
@@ -144,9 +143,5 @@ def test_two_process_distributed_training(tmp_path):
     )
 
 
-def test_the_demo_learns_and_deploys(tmp_path):
-    pytest.importorskip("onnxruntime")
-    python("demos/train_pillars.py", "--steps", 150, "--output", tmp_path)
-    assert json.loads((tmp_path / "pillars.json").read_text())["classes"]["Car"]["ap_bev"] > 50
-    printed = python("demos/deploy_onnx.py", tmp_path)
-    assert printed.count("of PyTorch's") == 5 and printed.endswith("imported here: False\n")
+def test_the_demo_learns():
+    assert float(python("demos/own_backbone.py", 200).split("Car: BEV AP ")[1].split()[0]) > 50

@@ -1,0 +1,1 @@
+"""Adapters that put our parts into MMDetection3D and OpenPCDet."""
