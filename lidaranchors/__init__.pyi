@@ -38,6 +38,7 @@ from .datasets.simulator import simulate_scene as simulate_scene
 from .datasets.sweeps import read_points as read_points
 from .datasets.uncalibrated import UncalibratedResults as UncalibratedResults
 from .datasets.write import write_dataset as write_dataset
+from .detector.importing import import_checkpoint as import_checkpoint
 from .detector.running import Detector as Detector
 from .detector.training import train as train
 from .evaluation.evaluate import evaluate as evaluate

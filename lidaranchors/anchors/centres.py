@@ -199,7 +199,10 @@ class CenterGrid:
         if config.region:
             x, y = self._origin + self._cell / 2
             allowed = np.tile(rows_in_region(self.maps[0], (x, y), config.region), len(self.maps))
-        return CandidatePicker(self.maps, len(config.classes), config.detection, allowed)
+        settings = config.detection
+        if self._settings.top_k_by_task:
+            settings = settings.model_copy(update={"nms_across_classes": True})
+        return CandidatePicker(self.maps, len(config.classes), settings, allowed)
 
     @cached_property
     def _suppressors(self) -> list[Suppressor]:

@@ -7,7 +7,20 @@ import warnings
 
 import typer
 
-from . import check, config, demo, evaluate, export, fit, fit_image, predict, train, view, warmup
+from . import (
+    check,
+    config,
+    demo,
+    evaluate,
+    export,
+    fit,
+    fit_image,
+    import_checkpoint,
+    predict,
+    train,
+    view,
+    warmup,
+)
 from .output import note
 
 app = typer.Typer(
@@ -22,6 +35,7 @@ for command in (demo.demo, check.check, fit.fit, fit_image.fit_image, view.view,
 app.command()(train.train)
 app.command()(predict.predict)
 app.command()(export.export)
+app.command("import")(import_checkpoint.import_checkpoint)
 app.command("eval")(evaluate.evaluate)
 app.command()(warmup.warmup)
 

@@ -36,6 +36,8 @@ def from_openpcdet(head: Settings, names: list[str]) -> dict[str, Any]:
         "loss": losses.from_openpcdet_centres(head, has_iou),
         **_openpcdet_detection(after, names),
     }
+    if not fields["detection"]["nms_across_classes"]:
+        centres["top_k_by_task"] = True
     after.finish("IOU_RECTIFIER")
     targets.finish("NUM_MAX_OBJS", "DENSE_REG")  # the second is never read
     head.finish(

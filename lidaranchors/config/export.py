@@ -10,7 +10,7 @@ from . import mmdet3d_block, mmdet3d_whole, openpcdet_block, openpcdet_whole
 from .foreign import Foreign, cloud_range_of, spans_of
 from .load import load_config
 from .losses import spelt_out
-from .networks import Network, grid_of, network_of
+from .networks import Grid, Network, grid_of, network_of
 from .schema import Config
 from .sections import Loss, Section
 
@@ -44,7 +44,7 @@ def to_whole(config: Config | None, base: Foreign, anchors_only: bool = False) -
     framework, whole, network = base.framework, _WHOLES[base.framework], network_of(base)
     old = grid_of(base)
     wanted = old if config is None else (cloud_range_of(config), config.voxel_size)
-    new = network.nearest_grid(*wanted) if network else wanted
+    new: Grid = network.nearest_grid(*wanted) if network else wanted
     notes = [
         f"The {name} is {list(now)}, as the network cannot take {list(asked)}"
         for name, asked, now in zip(("range", "voxel size"), wanted, new, strict=True)

@@ -40,7 +40,9 @@ class Network(NamedTuple):
         _, *sides = voxel_shape(cloud_range_of(config), config.voxel_size)
         return list(zip(*map(self.cells_along, sides), strict=True))
 
-    def nearest_grid(self, cloud_range: Sequence[float], voxel: Sequence[float]) -> Grid:
+    def nearest_grid(
+        self, cloud_range: Sequence[float], voxel: Sequence[float]
+    ) -> tuple[list[float], list[float]]:
         """Return a grid that it takes: the range widened, and the voxel's height changed."""
         limits, size = list(cloud_range), list(voxel)
         for axis in (0, 1):

@@ -227,4 +227,5 @@ class Centres(Section):
     yaw_order: Annotated[Literal["cos_sin", "sin_cos"], ANY_CASE] = "cos_sin"
     off_map: Annotated[Literal["skip", "clamp"], ANY_CASE] = "skip"
     limit_range: Range | None = None
+    top_k_by_task: bool = False
     iou_exponents: tuple[Share, ...] | None = None

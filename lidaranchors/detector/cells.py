@@ -43,20 +43,20 @@ class CellEncoder:
                 tables[f"children{k}"], tables[f"slots{k}"] = children, slots
         return tables
 
-
-def joined(frames: Sequence[Tables]) -> Tables:
-    """Return several frames' tables as those of one batch."""
-    batch = {}
-    for name in frames[0]:
-        parts, before = [own[name] for own in frames], 0
-        for number, own in enumerate(frames):
-            if name == "cells":
-                parts[number] = own[name] + np.array([number, 0, 0], np.int32)
-            elif name != "features":
-                parts[number] = own[name] + np.int32(before) * (own[name] > 0)
-                before += _rows_behind(own, name)
-        batch[name] = np.concatenate(parts)
-    return batch
+    @staticmethod
+    def joined(frames: Sequence[Tables]) -> Tables:
+        """Return several frames' tables as those of one batch."""
+        batch = {}
+        for name in frames[0]:
+            parts, before = [own[name] for own in frames], 0
+            for number, own in enumerate(frames):
+                if name == "cells":
+                    parts[number] = own[name] + np.array([number, 0, 0], np.int32)
+                elif name != "features":
+                    parts[number] = own[name] + np.int32(before) * (own[name] > 0)
+                    before += _rows_behind(own, name)
+            batch[name] = np.concatenate(parts)
+        return batch
 
 
 def _rows_behind(tables: Tables, name: str) -> int:

@@ -8,8 +8,8 @@ from lightning_fabric import Fabric
 from torch import Tensor
 
 from .fine_tuning import start_from
-from .model import Model
-from .objective import Objective
+from .model import AnyModel
+from .objective import objective_of
 from .running import Detector
 from .runs import Schedule
 from .samples import Batch
@@ -22,7 +22,7 @@ class Learner:
     def __init__(
         self,
         fabric: Fabric,
-        model: Model,
+        model: AnyModel,
         schedule: Schedule,
         per_epoch: int,
         earlier: Detector | None,
@@ -34,12 +34,13 @@ class Learner:
         self.history: list[dict[str, Any]] = []
         self._sums: dict[str, float] = {}
         self._fabric, self._rate, self._per_epoch = fabric, schedule.learning_rate, per_epoch
-        self._objective = fabric.setup_module(Objective(self.network, model))
+        self._objective = fabric.setup_module(objective_of(self.network, model))
         self._weights = list(self.network.parameters())
         groups: list[dict[str, Any]] = [
             {"params": [own for own in self._weights if own.ndim > 1]},
             {"params": [own for own in self._weights if own.ndim < 2], "weight_decay": 0.0},
         ]
+        self.network.train()
         self._optimiser = torch.optim.AdamW(
             groups, betas=(0.9, 0.99), weight_decay=_WEIGHT_DECAY, fused=True
         )

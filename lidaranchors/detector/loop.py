@@ -69,6 +69,7 @@ def train_run(
     """Begin a run by a `plan`, or go on with it. Only the first process writes."""
     if plan or not run.is_finished:
         model, schedule = plan or run.read()
+        assert schedule is not None
         share = fabric.global_rank, fabric.world_size
         batches = Batches(frames, model, schedule.seed, schedule.batch_size, *share)
         learner = Learner(fabric, model, schedule, batches.per_epoch, earlier)

@@ -1,11 +1,13 @@
 """All that describes a trained model but its weights. A run and an exported file both hold it."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from ..config.schema import Config
 from ..config.sections import NUMBER, Positive, Section
+from ..config.validation import validated
+from .pillars.model import PillarModel
 
 Width = Annotated[int, Field(ge=1, le=1024), NUMBER]
 Depth = Annotated[int, Field(ge=0, le=16), NUMBER]
@@ -56,6 +58,19 @@ class Model(Section):
         if not len(own.means) == len(own.scales) == len(own.highs):
             raise ValueError("inputs: means, scales and highs must be equally long")
         return self
+
+    @property
+    def columns(self) -> int:
+        return 3 + len(self.inputs.means)
+
+
+AnyModel = Model | PillarModel
+
+
+def checked_model(content: Any, source: str) -> AnyModel:
+    if isinstance(content, dict) and "pillars" in content:
+        return validated(PillarModel, content, source)
+    return validated(Model, content, source)
 
 
 def _levels(*rows: tuple[int, int, int]) -> list[dict[str, int]]:

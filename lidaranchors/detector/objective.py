@@ -1,4 +1,6 @@
-"""The losses of both stages on one batch."""
+"""A network's losses on one batch."""
+
+from typing import Any
 
 import numpy as np
 import torch
@@ -6,13 +8,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..aliases import Array
+from ..anchors.grid import AnchorGrid
 from ..anchors.results import Detections
 from ..boxes.iou import iou_3d
+from ..nn.anchor_losses import losses_with, settings_for
 from .closeups import CloseupEncoder, Closeups, corrected, corrections
 from .grids import as_arguments
-from .model import Model
+from .model import AnyModel, Model
 from .network import Network
+from .pillars.model import PillarModel
+from .pillars.network import PillarNetwork
 from .samples import Batch, Sample
+from .stages import by_kind
 
 _CLOSEUPS = 32  # a frame
 _LABEL_WEIGHT = 0.15  # how often a label is drawn as a proposal, beside the proposals' scores
@@ -20,15 +27,36 @@ _NOISE = np.array([1.2, 1.2, 1.2, 1.0, 0.8, 0.9, 1.2, 0])  # in the units of cor
 _LEAST_IOU = 0.3  # to learn a correction
 
 
-class Objective(nn.Module):
+def objective_of(network: Any, model: AnyModel) -> nn.Module:
+    return BothStages(network, model) if isinstance(model, Model) else AnchorsAlone(network, model)
+
+
+def _sent(batch: Batch, network: nn.Module) -> dict[str, Tensor]:
+    device = next(network.parameters()).device
+    return {name: torch.from_numpy(own).to(device) for name, own in batch.tables.items()}
+
+
+class AnchorsAlone(nn.Module):
+    def __init__(self, network: PillarNetwork, model: PillarModel) -> None:
+        super().__init__()
+        self.network, self._grid = network, AnchorGrid(model.config)
+        self._settings = settings_for(self._grid, None)
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        maps = self.network.proposer(_sent(batch, self.network))
+        targets = [own.targets for own in batch.samples]
+        with torch.autocast(maps[0].device.type, enabled=False):
+            return losses_with(self._grid, self._settings, by_kind(self._grid, maps), targets)
+
+
+class BothStages(nn.Module):
     def __init__(self, network: Network, model: Model) -> None:
         super().__init__()
         self.network, self._closeups = network, CloseupEncoder(model)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        device, head = self.network.refiner.last.weight.device, self.network.proposer.head
-        tables = {name: torch.from_numpy(own).to(device) for name, own in batch.tables.items()}
-        outputs = self.network.proposer(tables)
+        tables, head = _sent(batch, self.network), self.network.proposer.head
+        outputs, device = self.network.proposer(tables), tables["cells"].device
         output = as_arguments(head.grid, outputs, tables["cells"], len(batch.samples))
         with torch.autocast(device.type, enabled=False):
             losses = head.loss(output, [own.targets for own in batch.samples])

@@ -1,6 +1,7 @@
 """Runs an exported model in onnxruntime.
 
-The file's one graph holds both stages side by side. A call feeds one, and a blank to the other.
+Where a model has two stages, the file's one graph holds them side by side.
+A call feeds one, and a blank to the other.
 """
 
 import json
@@ -11,10 +12,9 @@ import numpy as np
 import onnxruntime
 
 from ..aliases import Array
-from ..config.validation import validated
 from ..kernels.threads import get_num_threads
 from .cells import Tables
-from .model import Model
+from .model import AnyModel, checked_model
 
 METADATA_KEY = "lidaranchors"
 CLOSEUP_INPUTS, CLOSEUP_OUTPUT = ("near", "whole", "classes"), "corrections"
@@ -42,7 +42,7 @@ class OnnxEngine:
         return self._session.run([CLOSEUP_OUTPUT], self._blank | given)[0]
 
 
-def load_exported(path: Path) -> tuple[Model, OnnxEngine]:
+def load_exported(path: Path) -> tuple[AnyModel, OnnxEngine]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = get_num_threads(), 4
     try:  # from bytes, so that the file can name no others to read
@@ -55,4 +55,4 @@ def load_exported(path: Path) -> tuple[Model, OnnxEngine]:
         description = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
     except (KeyError, ValueError):
         raise ValueError(f"{path}: an ONNX file, but not from `lidaranchors export`") from None
-    return validated(Model, description, str(path)), OnnxEngine(session)
+    return checked_model(description, str(path)), OnnxEngine(session)

@@ -15,7 +15,8 @@ from ..datasets.dataset import Dataset
 from ..points.voxels import voxelize
 from ..tuning.fit import fit_anchors
 from ..tuning.label_checks import label_findings
-from .model import SIZES, Model
+from .model import SIZES, AnyModel, Model
+from .pillars.planning import for_config
 from .running import column_highs
 
 _POINTLESS = ("convention", "degrees", "names")  # findings after which training is a waste
@@ -109,6 +110,27 @@ def planned_model(
     }
     config = _with_recipe(_on_cells(config, cell), counts, cell, typical[2])
     return validated(Model, {"config": config, "network": shape, "inputs": inputs}, "train")
+
+
+def continued_model(dataset: Dataset, config: Config, earlier: AnyModel) -> AnyModel:
+    """Return the model for fine-tuning: the earlier one's network, for this config."""
+    if (columns := _some_sweeps(dataset)[0].shape[1]) != earlier.columns:
+        raise ValueError(
+            f"the sweeps have {columns} columns a point, but the earlier run {earlier.columns}"
+        )
+    if not isinstance(earlier, Model):
+        return for_config(earlier, config)
+    model = planned_model(dataset, config, "small", None, earlier.config.voxel_size[0])
+    return model.model_copy(update={"network": earlier.network})
+
+
+def with_columns_of(dataset: Dataset, config: Config) -> Config:
+    """Return the config without its velocity, if the labels have none."""
+    extra, weights = config.coding.extra_columns or 0, config.loss.code_weights
+    if dataset.boxes.shape[1] >= 7 + extra:
+        return config
+    loss = {"code_weights": weights and weights[:-extra]}
+    return config.replace(coding={"extra_columns": 0}, loss=loss)
 
 
 def _some_sweeps(dataset: Dataset) -> list[Array]:

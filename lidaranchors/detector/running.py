@@ -2,56 +2,34 @@
 
 import warnings
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
 from ..aliases import Array, ArrayOrTensor, Pathish
 from ..anchors.maps import box_dtype
 from ..anchors.results import Detections
-from ..anchors.suppression import Suppressor, as_detections
-from ..augment.scenes import limits_of
-from ..augment.transforms import STILL, moved_points
+from ..anchors.suppression import Found, as_detections
 from ..boxes.arrays import as_points
 from ..datasets.dataset import Dataset
 from ..datasets.folders import with_progress
 from ..datasets.uncalibrated import AnyFrames, as_dataset
 from ..files import require
-from .cells import CellEncoder, Tables
-from .closeups import CloseupEncoder, corrected
-from .grids import as_arguments, proposal_grid
-from .model import Model
+from .model import AnyModel, Model
+from .stages import Engine, OneStage, TwoStages
 
-# A sweep's likely proposals get a second look, and as many again, and a few more.
-_LIKELY, _SPARE_PROPOSALS = 0.2, 24
 _FAR_OFF = 10  # times the scale of a column in training
 
 
-class Engine(Protocol):
-    """Runs a model's two networks, on arrays."""
-
-    def propose(self, tables: Tables) -> list[Array]: ...
-    def refine(self, near: Array, whole: Array, classes: Array) -> Array: ...
-
-
 class Detector:
-    """A trained model. Get one from `train` or `Detector.load`; threads may share it.
+    """A trained model. Get one from `train`, `import_checkpoint` or `load`; threads may share it.
 
     `config` has its class names, range and detection settings.
     """
 
-    def __init__(self, model: Model, engine: Engine) -> None:
+    def __init__(self, model: AnyModel, engine: Engine) -> None:
         self.model, self.config, self.engine = model, model.config, engine
-        self._cells, self._closeups = CellEncoder(model), CloseupEncoder(model)
-        self._grid, self._limits, span = (
-            proposal_grid(model),
-            limits_of(self.config),
-            self.config.range,
-        )
-        thresholds = [entry.nms_threshold for entry in self.config.classes.values()]
-        settings = self.config.detection.model_copy(update={"vote_iou": None})
-        self._suppress = Suppressor(
-            settings, thresholds, self.config.min_scores, box_dtype(span.x, span.y)
+        self._find = (
+            TwoStages(model, engine) if isinstance(model, Model) else OneStage(model, engine)
         )
 
     @classmethod
@@ -74,25 +52,13 @@ class Detector:
 
     def __call__(self, points: ArrayOrTensor) -> Detections:
         """Return the detections in one (P, 3+) sweep, with the columns that it was trained on."""
-        cloud = moved_points(self._checked(as_points(points)), STILL, self._limits)
-        boxes = np.empty((0, 7 + (self.config.coding.extra_columns or 0)))
-        scores, classes = np.empty(0), np.empty(0, np.int64)
-        if len((tables := self._cells(cloud))["cells"]):
-            output = as_arguments(self._grid, self.engine.propose(tables), tables["cells"], 1)
-            (found,) = self._grid.detect(*output)
-            best = slice(_SPARE_PROPOSALS + 2 * np.count_nonzero(found.scores > _LIKELY))
-            boxes, scores = found.boxes[best].astype(float), found.scores[best]
-            classes = found.classes[best]
-        if len(boxes):
-            *inputs, signs = self._closeups(cloud, boxes, classes)
-            answers = self.engine.refine(*inputs).astype(float)
-            boxes = corrected(answers[:, :8], boxes, signs)
-            scores = np.sqrt(scores * (0.5 + 0.5 * np.tanh(answers[:, 8] / 2)))
-        order = np.argsort(-scores, kind="stable")
-        order = order[scores[order] >= self.config.detection.score_threshold]
-        return as_detections([self._suppress(boxes[order], scores[order], classes[order])], points)[
-            0
-        ]
+        found = self._find(self._checked(as_points(points))) or self._nothing()
+        return as_detections([found], points)[0]
+
+    def _nothing(self) -> Found:
+        width, span = 7 + (self.config.coding.extra_columns or 0), self.config.range
+        boxes = np.empty((0, width), box_dtype(span.x, span.y))
+        return boxes, np.empty(0, np.float32), np.empty(0, np.int64)
 
     def predict(self, frames: AnyFrames) -> Dataset:
         """Return the detections in each frame that has a sweep, reading one sweep at a time."""
@@ -118,15 +84,16 @@ class Detector:
         return export_onnx(self.model, self.engine, Path(path))
 
     def _checked(self, points: Array) -> Array:
-        highs = self.model.inputs.highs
+        columns = self.model.columns
         if len(points) == 0:
-            return points.reshape(0, 3 + len(highs))
-        if points.shape[1] != 3 + len(highs):
+            return points.reshape(0, columns)
+        if points.shape[1] != columns:
             raise ValueError(
                 f"the sweep has {points.shape[1]} columns a point, but the model was trained on "
-                f"{3 + len(highs)}; choose the same ones, as with point_columns in dataset.yaml"
+                f"{columns}; choose the same ones, as with point_columns in dataset.yaml"
             )
-        if len(points) >= 100:
+        if len(points) >= 100 and isinstance(self.model, Model):  # a checkpoint does not tell
+            highs = self.model.inputs.highs
             for column, (high, usual) in enumerate(zip(column_highs(points), highs, strict=True)):
                 if not usual / _FAR_OFF <= high <= usual * _FAR_OFF:
                     name = f"column {3 + column}" if column else "intensity"

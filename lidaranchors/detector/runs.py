@@ -1,6 +1,7 @@
 """A run's folder. Each of its files is written whole or not at all."""
 
 import json
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -15,7 +16,7 @@ from ..config.load import load_config
 from ..config.sections import NUMBER, Count, Positive, Section
 from ..config.validation import validated
 from ..files import check_is_new, write_text, writing, writing_folder
-from .model import Model
+from .model import AnyModel, checked_model
 
 _DESCRIPTION, _CONFIG, _HELD_OUT = "run.yaml", "config.yaml", "held_out.txt"
 _WEIGHTS, _CHECKPOINT, _HISTORY = "weights.safetensors", "checkpoint.safetensors", "history.json"
@@ -32,8 +33,8 @@ class Schedule(Section):
 
 
 class Plan(NamedTuple):
-    model: Model
-    schedule: Schedule
+    model: AnyModel
+    schedule: Schedule | None  # None for an imported run
 
 
 class Run:
@@ -58,22 +59,22 @@ class Run:
             check_is_new(self.folder)
 
     def begin(self, plan: Plan, held_out: list[str]) -> None:
-        """Make the folder. Of an earlier run, only its own files are replaced."""
-        content = plan.model.model_dump(mode="json", exclude={"config"})
-        texts = {
-            _CONFIG: to_yaml(plan.model.config),
-            _HELD_OUT: "".join(f"{name}\n" for name in held_out),
-            _DESCRIPTION: block_yaml(content | {"training": plan.schedule.model_dump()}),
-        }
-        if self.exists:
-            for name in (_WEIGHTS, _CHECKPOINT, _HISTORY, _REPORT):
-                (self.folder / name).unlink(missing_ok=True)
-            for name, text in texts.items():
-                write_text(self.folder / name, text)
-            return
-        with writing_folder(self.folder) as scratch:
-            for name, text in texts.items():
-                write_text(scratch / name, text)
+        with self._anew() as folder:
+            write_text(folder / _HELD_OUT, "".join(f"{name}\n" for name in held_out))
+            _describe(folder, plan)
+
+    def write_whole(self, model: AnyModel, weights: dict[str, Tensor]) -> None:
+        with self._anew() as folder:
+            _describe(folder, Plan(model, None))
+            _save(folder / _WEIGHTS, weights, None)
+
+    def _anew(self) -> AbstractContextManager[Path]:
+        """Give the folder to write in. Of an earlier run, only its own files are replaced."""
+        if not self.exists:
+            return writing_folder(self.folder)
+        for name in (_WEIGHTS, _CHECKPOINT, _HISTORY, _REPORT, _HELD_OUT):
+            (self.folder / name).unlink(missing_ok=True)
+        return nullcontext(self.folder)
 
     def read(self) -> Plan:
         if not self.exists:
@@ -82,8 +83,8 @@ class Run:
         if not isinstance(content := read_document(path).content, dict):
             raise ValueError(f"{path}: does not describe a run")
         training, config = content.pop("training", None), load_config(self.folder / _CONFIG)
-        model = validated(Model, content | {"config": config}, str(path))
-        return Plan(model, validated(Schedule, training, f"{path}: training"))
+        model = checked_model(content | {"config": config}, str(path))
+        return Plan(model, training and validated(Schedule, training, f"{path}: training"))
 
     def weights(self) -> dict[str, Tensor]:
         if not self.is_finished:
@@ -102,6 +103,13 @@ class Run:
     def finish(self, weights: dict[str, Tensor]) -> None:
         _save(self.folder / _WEIGHTS, weights, None)
         (self.folder / _CHECKPOINT).unlink(missing_ok=True)
+
+
+def _describe(folder: Path, plan: Plan) -> None:
+    content = plan.model.model_dump(mode="json", exclude={"config"})
+    content |= {"training": plan.schedule.model_dump()} if plan.schedule else {}
+    write_text(folder / _CONFIG, to_yaml(plan.model.config))
+    write_text(folder / _DESCRIPTION, block_yaml(content))
 
 
 def _save(path: Path, tensors: dict[str, Tensor], progress: Any) -> None:

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..aliases import Array
+from ..anchors.grid import AnchorGrid
 from ..augment.augmenter import Augmenter
 from ..boxes.points import count_points
 from ..datasets.dataset import Dataset
-from .cells import CellEncoder, Tables, joined
+from .cells import CellEncoder, Tables
 from .grids import proposal_grid, targets_at
-from .model import Model
+from .model import AnyModel, Model
+from .pillars.inputs import PillarEncoder
 
 
 class Sample(NamedTuple):
@@ -34,7 +36,7 @@ class Batches:
     def __init__(
         self,
         dataset: Dataset,
-        model: Model,
+        model: AnyModel,
         seed: int,
         size: int,
         rank: int = 0,
@@ -42,8 +44,9 @@ class Batches:
     ) -> None:
         self._dataset, self._seed, self._size = dataset, seed, size
         self._rank, self._processes = rank, processes
-        self._augment, self._encode = Augmenter(model.config, dataset), CellEncoder(model)
-        self._grid, self._width = proposal_grid(model), 3 + len(model.inputs.means)
+        self._augment, self._width = Augmenter(model.config, dataset), model.columns
+        self._encode = CellEncoder(model) if isinstance(model, Model) else PillarEncoder(model)
+        self._grid = proposal_grid(model) if isinstance(model, Model) else AnchorGrid(model.config)
         self._columns = 7 + (model.config.coding.extra_columns or 0)
         self.per_epoch = -(-len(dataset) // (size * processes))
 
@@ -54,7 +57,7 @@ class Batches:
         rng = np.random.default_rng([self._seed, 1, step, self._rank])
         places = order.take(range(first, first + self._size), mode="wrap").tolist()
         samples, tables = zip(*(self._sample(place, rng) for place in places), strict=True)
-        return Batch(list(samples), joined(tables), rng)
+        return Batch(list(samples), self._encode.joined(tables), rng)
 
     def _sample(self, place: int, rng: np.random.Generator) -> tuple[Sample, Tables]:
         frame = self._dataset[place]
@@ -68,5 +71,8 @@ class Batches:
         )
         boxes, tables = boxes[:, : self._columns].copy(), self._encode(points)
         classes[(count_points(points, boxes) == 0) | (boxes[:, 3:6].min(axis=1) <= 0)] = -1
-        targets = targets_at(self._grid, tables["cells"][:, 1:], boxes, classes)
+        if "cells" in tables:
+            targets = targets_at(self._grid, tables["cells"][:, 1:], boxes, classes)
+        else:
+            targets = self._grid.assign(boxes[classes >= 0], classes[classes >= 0])
         return Sample(frame.id, points, boxes, classes, targets), tables

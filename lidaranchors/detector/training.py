@@ -10,6 +10,7 @@ from ..config.validation import validated
 from ..datasets.dataset import Dataset
 from ..datasets.uncalibrated import AnyFrames, as_dataset
 from ..files import require
+from .model import AnyModel, Model
 from .running import Detector
 
 
@@ -60,22 +61,24 @@ def train(
     given |= {"processes": fabric.world_size, "labels": planning.digest_of(frames)}
 
     if resume and run.exists:
-        _check_resumable(run.folder, run.read().schedule.model_dump(), given)
+        _check_resumable(run.folder, run.read().schedule, given)
         return loop.train_run(fabric, run, frames, held_out)
     run.check_is_free(overwrite)
     earlier = None if start is None else Detector.load(start, device="cpu")
+    if earlier and (size or head or cell):
+        raise ValueError("size, head and cell are those of the run to start from; leave them out")
     if config is None and earlier and not frames.counts_outside(earlier.config):
-        config = earlier.config
+        config = planning.with_columns_of(frames, earlier.config)
     settings = planning.fitted_config(frames) if config is None else load_config(config)
     if check:
         planning.check_labels(settings, frames)
-    if earlier and (size or head or cell):
-        raise ValueError("size, head and cell are those of the run to start from; leave them out")
-    cell = earlier.config.voxel_size[0] if earlier else cell
-    model = planning.planned_model(frames, settings, size or "small", head, cell)
+    model: AnyModel
     if earlier:
-        model = model.model_copy(update={"network": earlier.model.network})
-    usual = {"seed": 0, "epochs": planning.usual_epochs(len(frames)), "learning_rate": 0.005}
+        model = planning.continued_model(frames, settings, earlier.model)
+    else:
+        model = planning.planned_model(frames, settings, size or "small", head, cell)
+    rate = 0.005 if isinstance(model, Model) else 0.001
+    usual = {"seed": 0, "epochs": planning.usual_epochs(len(frames)), "learning_rate": rate}
     usual["batch_size"] = 2 if fabric.device.type == "cpu" or len(frames) < 1000 else 8
     plan = Plan(model, validated(Schedule, usual | given, "train"))
     return loop.train_run(fabric, run, frames, held_out, plan, earlier)
@@ -93,7 +96,10 @@ def _with_sweeps(dataset: Dataset) -> Dataset:
     return kept
 
 
-def _check_resumable(folder: Path, planned: dict[str, Any], given: dict[str, Any]) -> None:
+def _check_resumable(folder: Path, schedule: Any, given: dict[str, Any]) -> None:
+    if schedule is None:
+        raise ValueError(f"{folder} was imported; fine-tune it with --from and another output")
+    planned = schedule.model_dump()
     for key, value in given.items():
         if value != planned[key]:
             other = "other frames or labels" if key == "labels" else f"{key} {planned[key]}"

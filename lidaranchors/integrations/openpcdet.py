@@ -15,6 +15,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 _ROI_POOLING = "pcdet.ops.roiaware_pool3d.roiaware_pool3d_cuda"
 _ANCHOR_HEAD = "pcdet.models.dense_heads.anchor_head_template"
 _ARGOVERSE = "pcdet.datasets.argo2.argo2_dataset"
@@ -30,12 +32,14 @@ def install() -> None:
     """Stand in for OpenPCDet's compiled box operations and for its anchor assigner.
 
     Any other extension is used if it was built. If not, it still imports, and a call into it raises
-    `ImportError`. Calling `install` again does nothing.
+    `ImportError`. OpenPCDet still uses `np.int` and `np.float`, which the NumPy that we need has
+    dropped, so they are put back. Calling `install` again does nothing.
     """
     if any(getattr(finder, "is_lidaranchors", False) for finder in sys.meta_path):
         return
     if early := [name for name in (*_REPLACED, _ANCHOR_HEAD) if name in sys.modules]:
         raise ImportError(f"call install() before importing pcdet; {early[0]} is loaded already")
+    vars(np).update(int=int, float=float)
     sys.meta_path.insert(0, _Finder())
 
 

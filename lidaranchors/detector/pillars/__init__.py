@@ -1,0 +1,1 @@
+"""PointPillars as the frameworks build it, to run and fine-tune their checkpoints."""
