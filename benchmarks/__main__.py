@@ -22,6 +22,7 @@ SUITES = [
     "evaluation",
     "training",
     "detector",
+    "frameworks",
     "family",
     "interfaces",
     "growth",

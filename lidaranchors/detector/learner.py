@@ -13,9 +13,11 @@ from .objective import objective_of
 from .running import Detector
 from .runs import Schedule
 from .samples import Batch
+from .sparse import Norm
 from .torch_engine import seeded_network
 
 _WARM_SHARE, _WEIGHT_DECAY, _LARGEST_GRADIENT = 0.1, 0.05, 10.0
+_NORM_MOMENTUM = 0.015
 
 
 class Learner:
@@ -35,6 +37,7 @@ class Learner:
         self._sums: dict[str, float] = {}
         self._fabric, self._rate, self._per_epoch = fabric, schedule.learning_rate, per_epoch
         self._objective = fabric.setup_module(objective_of(self.network, model))
+        self._norms = [own for own in self.network.modules() if isinstance(own, Norm)]
         self._weights = list(self.network.parameters())
         groups: list[dict[str, Any]] = [
             {"params": [own for own in self._weights if own.ndim > 1]},
@@ -46,6 +49,8 @@ class Learner:
         )
 
     def learn(self, batch: Batch) -> None:
+        for norm in self._norms:  # a plain mean at first, so that a short run ends sound
+            norm.momentum = max(1 / (self.step + 1), _NORM_MOMENTUM)
         losses = self._objective(batch)
         values = dict(zip(losses, torch.stack(list(losses.values())).tolist(), strict=True))
         if not math.isfinite(values["total"]):

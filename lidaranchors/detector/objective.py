@@ -24,6 +24,7 @@ from .stages import by_kind
 _CLOSEUPS = 32  # a frame
 _LABEL_WEIGHT = 0.15  # how often a label is drawn as a proposal, beside the proposals' scores
 _NOISE = np.array([1.2, 1.2, 1.2, 1.0, 0.8, 0.9, 1.2, 0])  # in the units of corrections
+_HEADING_WEIGHT = 0.15  # more turns fewer boxes around, but places all less well
 _LEAST_IOU = 0.3  # to learn a correction
 
 
@@ -90,7 +91,8 @@ class BothStages(nn.Module):
         quality, is_near, counts = known[:, 8:].unbind(1)
         errors = functional.smooth_l1_loss(output[:, :7], known[:, :7], beta=0.1, reduction="none")
         entropy = functional.binary_cross_entropy_with_logits(output[:, 8], quality, counts)
-        errors = errors.sum(dim=1) + functional.softplus(-output[:, 7] * known[:, 7])
+        heading = functional.softplus(-output[:, 7] * known[:, 7])
+        errors = errors.sum(dim=1) + _HEADING_WEIGHT * heading
         return {
             "correction": 0.5 * (errors * is_near).sum() / is_near.sum().clamp(min=1),
             "quality": 2 * entropy,

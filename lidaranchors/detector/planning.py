@@ -21,6 +21,7 @@ from .running import column_highs
 
 _POINTLESS = ("convention", "degrees", "names")  # findings after which training is a waste
 _SWEEPS_MEASURED = 12
+_PASTED = 12  # objects a frame, of the commonest class
 _BLOCKS, _ONE_IN = 24, 8
 _ROUND_CELLS = (1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.4, 8)
 _USUAL_CELLS, _MOST_CELLS_A_SIDE = 12_000, 2048  # occupied in a sweep; and of the whole map
@@ -194,7 +195,7 @@ _LAYOUT_KEYS = {
 
 
 def _with_recipe(config: Config, counts: Array, cell: float, height: float) -> Config:
-    pasted = np.round(12 * np.sqrt(counts / counts.max())) * min(
+    pasted = np.round(_PASTED * np.sqrt(counts / counts.max())) * min(
         1, 3 / np.sqrt(counts / counts.max()).sum()
     )
     recipe = merged(_RECIPE, {"augmentation": {"shift": [cell, cell, round(height / 16, 3)]}})

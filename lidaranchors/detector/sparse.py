@@ -63,7 +63,9 @@ class Norm(nn.BatchNorm1d):
     def forward(self, values: Tensor) -> Tensor:
         learns = self.training and len(values) > 8
         means, variances = self.running_mean, self.running_var
-        return batch_norm(values, means, variances, self.weight, self.bias, learns, 0.05)
+        return batch_norm(
+            values, means, variances, self.weight, self.bias, learns, self.momentum or 0
+        )
 
 
 class Dense(nn.Module):

@@ -56,6 +56,20 @@ def enliven(model, forward, score_layers):
         layer.bias.copy_((layer.bias - high) * scale - 2)
 
 
+def assert_exports_and_tunes(detector, folder):
+    """Export checks itself against PyTorch. The simulated labels have no velocity."""
+    assert detector.export(folder / "model.onnx") < 1e-3
+    frame = la.simulate_scene(0, x_range=(4, 20), y_range=(-8, 8))
+    points = with_columns(frame.points(), detector.model.columns)
+    for names in (detector.config.class_names, ["Boat"]):
+        labels = la.Dataset(
+            frame.boxes, np.resize(names, len(frame.boxes)), [frame.id] * len(frame.boxes)
+        ).replace(points={frame.id: points})
+        options = {"epochs": 1, "batch_size": 1, "check": False, "overwrite": True}
+        tuned = la.train(labels, None, folder / "tuned", start=folder / "run", **options)
+        assert tuned.config.class_names == names and tuned(points).boxes.shape[1] == 7
+
+
 def assert_same_boxes(found, boxes, scores, classes):
     assert len(found) == len(boxes) > 5, (len(found), len(boxes))
     ours, theirs = np.c_[found.boxes, found.scores, found.classes], np.c_[boxes, scores, classes]

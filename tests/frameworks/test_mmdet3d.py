@@ -11,7 +11,14 @@ import torch
 
 import lidaranchors as la
 from benchmarks import mmdet3d_peer as peer
-from tests.frameworks.networks import assert_same_boxes, enliven, on_a_small_range, with_columns
+from lidaranchors.config.mmdet3d import HEAD_KEYS
+from tests.frameworks.networks import (
+    assert_exports_and_tunes,
+    assert_same_boxes,
+    enliven,
+    on_a_small_range,
+    with_columns,
+)
 from tests.recordings.record import is_clear
 
 import mmdet3d  # isort: skip
@@ -162,6 +169,8 @@ def test_an_imported_checkpoint_gives_their_boxes(name, frames, tmp_path):
     boxes = la.convert_boxes(theirs.bboxes_3d.tensor.numpy(), source="mmdet3d")
     found = detector(with_columns(frames[0].points(), detector.model.columns))
     assert_same_boxes(found, boxes, theirs.scores_3d.numpy(), theirs.labels_3d.numpy())
+    if name == "nuscenes":
+        assert_exports_and_tunes(detector, tmp_path)
 
 
 @pytest.mark.parametrize("name", ["kitti", "waymo", "rotate"])
@@ -274,3 +283,14 @@ def test_the_augmentation_keeps_points_in_their_boxes(frames, shared, tmp_path):
     assert len(boxes) > len(frames[0].boxes) and set(labels.labels_3d.tolist()) == {0, 1, 2}
     assert la.count_points(sample["inputs"]["points"], boxes).median() > 30
     assert not torch.equal(dataset[0]["inputs"]["points"][:9], sample["inputs"]["points"][:9])
+
+
+def test_every_lidar_config_with_these_heads_loads():
+    loaded = 0
+    for path in CONFIGS.glob("[a-z]*/*.py"):
+        if path.parent.name not in ("imvoxelnet", "mvfcos3d"):  # these take images
+            model = Config.fromfile(path).get("model", {})
+            kinds = {model[key].get("type") for key in HEAD_KEYS if model.get(key)}
+            if kinds & {"Anchor3DHead", "CenterHead"}:
+                loaded += bool(la.load_config(path).map_shapes)
+    assert loaded == 49

@@ -15,7 +15,13 @@ from PIL import Image
 
 import lidaranchors as la
 from lidaranchors.integrations import openpcdet
-from tests.frameworks.networks import assert_same_boxes, enliven, on_a_small_range, with_columns
+from tests.frameworks.networks import (
+    assert_exports_and_tunes,
+    assert_same_boxes,
+    enliven,
+    on_a_small_range,
+    with_columns,
+)
 from tests.processes import ROOT, python
 
 CHECKOUT = Path(os.environ.get("OPENPCDET_CHECKOUT", "nowhere")).resolve()
@@ -131,6 +137,8 @@ def test_an_imported_checkpoint_gives_their_boxes(name, frames, tmp_path):
     detector = la.import_checkpoint(tmp_path / "model.pth", path, tmp_path / "run")
     found = detector(with_columns(frames[0].points(), detector.model.columns))
     assert_same_boxes(found, *boxes_of(model, batch(frames[:1])))
+    if name == "nuscenes":
+        assert_exports_and_tunes(detector, tmp_path)
 
 
 def test_a_pasted_block_trains(frames, tmp_path):
@@ -200,3 +208,12 @@ def test_its_own_programs_run_through_the_launcher(frames, shared, tmp_path):
     (log,) = tmp_path.glob("output/**/log_eval_*.txt")
     assert "Car AP_R40@0.70, 0.70, 0.70" in log.read_text()
     assert la.import_checkpoint(checkpoint, path, tmp_path / "run").model.columns == 4
+
+
+def test_every_config_with_an_anchor_or_centre_head_loads():
+    heads = {
+        path: yaml.safe_load(path.read_text())["MODEL"].get("DENSE_HEAD", {}).get("NAME", "")
+        for path in CHECKOUT.glob("tools/cfgs/*_models/*.yaml")
+    }
+    paths = [path for path, name in heads.items() if name.startswith(("Anchor", "Center"))]
+    assert len([la.load_config(path) for path in paths]) >= 45
