@@ -27,8 +27,7 @@ _ROUND_CELLS = (1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.4, 8)
 _USUAL_CELLS, _MOST_CELLS_A_SIDE = 12_000, 2048  # occupied in a sweep; and of the whole map
 # What trains this network best, wherever a config is silent.
 _RECIPE = {
-    # The sine of a yaw's error has no slope at a quarter turn, and boxes get stuck there.
-    "loss": {"scores": "quality", "beta": 0.03, "yaw_error": "plain"},
+    "loss": {"scores": "quality", "beta": 0.03},
     "detection": {"vote_iou": 0.5, "top_k": 2000},
     "augmentation": {"shuffle": False},
 }
