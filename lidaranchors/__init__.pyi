@@ -41,6 +41,8 @@ from .datasets.write import write_dataset as write_dataset
 from .detector.importing import import_checkpoint as import_checkpoint
 from .detector.running import Detector as Detector
 from .detector.training import train as train
+from .diagnosis.config_checks import check_config as check_config
+from .diagnosis.labels import check_labels as check_labels
 from .evaluation.evaluate import evaluate as evaluate
 from .kernels.threads import get_num_threads as get_num_threads
 from .kernels.threads import set_num_threads as set_num_threads

@@ -39,6 +39,7 @@ def warmup() -> None:
     grid.layout.all_anchors()
     on_a_map.layout.all_anchors()
     la.AnchorGrid(grid.config.replace(matching={"method": "atss"})).assign(boxes, frame.names)
+    la.check_labels([frame])
     la.fit_anchors([frame], grid.config, generations=0)
 
     noisy = la.load_config("kitti").replace(augmentation={"object_noise": {}})

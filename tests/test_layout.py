@@ -15,6 +15,7 @@ LAYERS = [
     {"config", "boxes"},
     {"anchors", "points"},
     {"datasets"},
+    {"diagnosis"},
     {"tuning", "evaluation", "augment"},
     {"viz", "nn"},
     {"detector", "integrations"},

@@ -1,6 +1,6 @@
 """`lidaranchors check`"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,12 +13,14 @@ from .output import emit_json, note, print_findings, print_table, say
 
 def check(
     dataset: DatasetPath,
-    config: Annotated[str, typer.Option(help=CONFIG_HELP)],
+    config: Annotated[
+        str | None, typer.Option(help=f"{CONFIG_HELP} Without one, only the data is checked.")
+    ] = None,
     split: Split = None,
     format: Layout = None,
     report: Report = None,
     as_json: AsJson = False,
-    points: Annotated[bool, typer.Option(help="Test the labels against a dozen sweeps.")] = True,
+    points: Annotated[bool, typer.Option(help="Test the labels against some sweeps.")] = True,
     fail_under: Annotated[
         float | None,
         typer.Option(
@@ -30,28 +32,36 @@ def check(
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on any finding.")] = False,
 ) -> None:
-    """Say how well a config's anchors serve a dataset, and what to change."""
-    from ..viz.tables import check_tables, outside_note
+    """Say what is wrong with a dataset or a config's anchors, and what to change."""
+    from ..viz.tables import check_notes, check_tables
 
-    loaded = la.load_config(config)
-    result = la.check_anchors(loaded, la.read_dataset(dataset, split, format), points=points)
+    if fail_under and config is None:
+        raise ValueError("--fail-under needs a --config")
+    frames = la.read_dataset(dataset, split, format)
+    result: Any
+    if config is None:
+        result = la.check_labels(frames, points=points)
+    else:
+        result = la.check_anchors(config, frames, points=points)
     if as_json:
         emit_json(result.to_dict())
     else:
         for table in check_tables(result):
             print_table(*table)
-        for line in outside_note(result.outside_config):
+        for line in check_notes(result):
             say(line + "\n")
-        print_findings("Findings, most costly first", result.findings)
+        print_findings("Findings: causes first, then the most costly", result.findings)
     if report:
         viz.save_report(result, report)
         note(f"Wrote {report}")
+    if (fail_under and _falls_short(result, fail_under)) or (strict and result.findings):
+        raise typer.Exit(1)
 
+
+def _falls_short(result: Any, least: float) -> bool:
     shares = {name: 100 * entry.matched for name, entry in result.classes.items() if entry.objects}
-    if fail_under and not shares:
+    if not shares:
         note("No label is of a class of the config.")
-        raise typer.Exit(1)
-    if short := [name for name, share in shares.items() if share < (fail_under or 0)]:
-        note(f"Less than {fail_under:g}% is matched of: {', '.join(short)}")
-    if short or (strict and result.findings):
-        raise typer.Exit(1)
+    if short := [name for name, share in shares.items() if share < least]:
+        note(f"Less than {least:g}% is matched of: {', '.join(short)}")
+    return bool(short or not shares)

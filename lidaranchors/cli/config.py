@@ -8,7 +8,7 @@ import typer
 import lidaranchors as la
 
 from .options import CONFIG_HELP, AnchorsOnly, Base, Form, height_by_width
-from .output import emit, print_table, say
+from .output import emit, print_findings, print_table, say
 
 if TYPE_CHECKING:
     from ..config.schema import Config
@@ -40,6 +40,9 @@ def config(
         return
     loaded = la.load_config(source, map_sizes=shapes)
     (_explain_centres if loaded.centres else _explain)(loaded, source)
+    if findings := la.check_config(source) if not shapes else []:
+        say()
+        print_findings("Findings", findings)
 
 
 def _list_presets() -> None:

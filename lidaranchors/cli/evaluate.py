@@ -32,6 +32,10 @@ def evaluate(
         bool,
         typer.Option("--detected-frames", help="Use only the frames that the detections list."),
     ] = False,
+    errors: Annotated[
+        bool | None,
+        typer.Option(help="Say where AP was lost. On by default, but in KITTI's JSON."),
+    ] = None,
     format: Layout = None,
     report: Report = None,
     as_json: AsJson = False,
@@ -52,9 +56,9 @@ def evaluate(
         truth, found, protocol.lower(), iou_thresholds=thresholds, region=polygon, config=config
     )
     if as_json:
-        emit_json(result.to_dict())
+        emit_json(result.to_dict() if errors is None else result.to_dict(errors))
     else:
-        for table in evaluation_tables(result):
+        for table in evaluation_tables(result, errors is not False):
             print_table(*table)
     for line in result.notes:
         note(line)

@@ -20,6 +20,8 @@ from .options import (
     Report,
     Split,
     by_class,
+    merges,
+    numbers,
 )
 from .output import emit, emit_json, note, print_findings, print_table
 
@@ -38,6 +40,16 @@ def fit(
     yaws: Annotated[bool, typer.Option("--yaws", help="Fit the yaws too.")] = False,
     cell: Annotated[
         float | None, typer.Option(help="Cell size in metres, with no --config.")
+    ] = None,
+    limits: Annotated[
+        str | None,
+        typer.Option("--range", metavar="X0,Y0,Z0,X1,Y1,Z1", help="In metres, with no --config."),
+    ] = None,
+    classes: Annotated[
+        str | None,
+        typer.Option(
+            help="Those to fit, and merges: Pedestrian,Vehicle=Car+Van. With no --config."
+        ),
     ] = None,
     fitness: Annotated[str, typer.Option(help="grid, or YOLOv5's ratio.")] = "grid",
     distance: Annotated[str, typer.Option(help="For k-means: iou or euclidean.")] = "iou",
@@ -83,6 +95,8 @@ def fit(
         ),
         yaws=yaws,
         cell=cell,
+        range=None if limits is None else numbers(limits, "--range"),
+        classes=None if classes is None else merges(classes),
         fitness=fitness,
         distance=distance,
         validation=None if validate_on is None else la.read_dataset(dataset, validate_on, format),

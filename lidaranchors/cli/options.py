@@ -64,3 +64,19 @@ def by_class(text: str | None, parse: Callable[[str], Any], option: str) -> Any:
         raise ValueError(
             f"{option} must be one value, or like Car=X,Cyclist=Y; not {text!r}"
         ) from None
+
+
+def numbers(text: str, option: str) -> list[float]:
+    try:
+        return [float(word) for word in re.split(r"[\s,]+", text.strip("[] "))]
+    except ValueError:
+        raise ValueError(f"{option} must be numbers with commas between; not {text!r}") from None
+
+
+def merges(text: str) -> dict[str, list[str]]:
+    """Return the labels of each class in `Name,Other=Label+Label`."""
+    parts = (part.partition("=") for part in text.split(",") if part.strip())
+    return {
+        name.strip(): [label.strip() for label in labels.split("+") if label.strip()]
+        for name, _, labels in parts
+    }

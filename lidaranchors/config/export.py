@@ -3,11 +3,12 @@
 The result is read back with the importer, and whatever differs is what the framework cannot say.
 """
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
 from . import mmdet3d_block, mmdet3d_whole, openpcdet_block, openpcdet_whole
-from .foreign import Foreign, cloud_range_of, spans_of
+from .foreign import Foreign, cloud_range_of, every_mapping, plain_copy, spans_of
 from .load import load_config
 from .losses import spelt_out
 from .networks import Grid, Network, grid_of, network_of
@@ -41,6 +42,27 @@ def to_whole(config: Config | None, base: Foreign, anchors_only: bool = False) -
 
     A grid that its network cannot take becomes the nearest that it can, with a comment.
     """
+    notes = _bring_in_line(config, base, anchors_only)
+    return _as_text(base.framework, base.content, notes)
+
+
+def changed_keys(config: Config | None, base: Foreign) -> dict[str, Any]:
+    """Return by its path each value that `to_whole` would change in `base`."""
+    changed = base._replace(content=plain_copy(base.content))
+    _bring_in_line(config, changed, True)
+    before = dict(_values(base.content))
+    return {path: own for path, own in _values(changed.content) if before.get(path) != own}
+
+
+def _values(content: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for path, part in every_mapping(json.loads(json.dumps(content, default=str))):
+        for key, value in part.items():
+            if next(every_mapping(value), None) is None:
+                yield f"{path}{key}", value
+
+
+def _bring_in_line(config: Config | None, base: Foreign, anchors_only: bool) -> list[str]:
+    """Change `base` in place, and return notes on what was not done as asked."""
     framework, whole, network = base.framework, _WHOLES[base.framework], network_of(base)
     old = grid_of(base)
     wanted = old if config is None else (cloud_range_of(config), config.voxel_size)
@@ -68,7 +90,7 @@ def to_whole(config: Config | None, base: Foreign, anchors_only: bool = False) -
         notes += _checked(config, load_config(base.content), framework, anchors_only)
     if "augmentation" in config.model_fields_set and config.augmentation != before.augmentation:
         notes.append("The augmentation is the base's own")
-    return _as_text(framework, base.content, notes)
+    return notes
 
 
 def _on_grid(config: Config, base: Config, network: Network | None, notes: list[str]) -> Config:

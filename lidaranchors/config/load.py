@@ -10,6 +10,8 @@ from ..aliases import Pathish
 from . import mmdet3d, openpcdet
 from .documents import Document, read_document
 from .foreign import Foreign, MapSizes, plain_copy
+from .mmdet3d_maps import UNEVEN_MAPS
+from .network_faults import network_faults
 from .openpcdet_bases import Bases
 from .schema import MAX_CLASSES, Config
 from .sections import ClassConfig
@@ -47,7 +49,7 @@ def load_config(source: ConfigSource, *, map_sizes: MapSizes | None = None) -> C
     if (framework := _framework_of(content)) == "openpcdet":
         fields = openpcdet.translate(content, folder, name, map_sizes)
     elif framework == "mmdet3d":
-        fields = mmdet3d.translate(content, name, map_sizes)
+        fields = _from_mmdet3d(content, name, map_sizes)
     else:
         fields = {
             key: _with_class_files(value, folder, name) if str(key).lower() == "classes" else value
@@ -56,6 +58,17 @@ def load_config(source: ConfigSource, *, map_sizes: MapSizes | None = None) -> C
         }
         fields |= {"map_sizes": map_sizes} if map_sizes else {}
     return validated(Config, fields, name)
+
+
+def _from_mmdet3d(content: Mapping[str, Any], name: str, map_sizes: MapSizes | None) -> Any:
+    try:
+        return mmdet3d.translate(content, name, map_sizes)
+    except ValueError as error:
+        if UNEVEN_MAPS in str(error) and (
+            faults := network_faults(Foreign("mmdet3d", plain_copy(content), name))
+        ):
+            raise ValueError(f"{name}: {' '.join(faults)}") from None
+        raise
 
 
 def read_foreign(source: ConfigSource) -> Foreign | None:

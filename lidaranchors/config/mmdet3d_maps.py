@@ -5,6 +5,7 @@ import math
 from .foreign import Settings
 from .sections import Count, Positive
 
+UNEVEN_MAPS = "gives maps of different sizes"
 IS_SPARSE = {"PointPillarsScatter": False, "SparseEncoder": True, "SparseEncoderSASSD": True}
 
 
@@ -53,7 +54,7 @@ def sizes_after(model: Settings, voxels: int) -> list[int]:
         factors = neck.get("upsample_strides", list[Positive], [1, 2, 4])
         joined = {math.floor(n * factor + 1e-6) for n, factor in zip(sizes, factors, strict=False)}
         if len(joined) != 1:
-            neck.refuse("upsample_strides", "gives maps of different sizes")
+            neck.refuse("upsample_strides", UNEVEN_MAPS)
         return list(joined)
     last = neck.get("end_level", int, -1)
     sizes = sizes[neck.get("start_level", int, 0) : last + 1 or None]

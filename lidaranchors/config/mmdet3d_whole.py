@@ -5,6 +5,7 @@ from typing import Any
 
 from .foreign import Foreign, every_mapping, moved_limits, voxel_shape
 from .mmdet3d import HEAD_KEYS
+from .network_faults import restated_grid
 from .networks import Network, bev_channels, grid_of
 from .schema import Config
 
@@ -16,15 +17,8 @@ _PASTED, _LEAST_POINTS = 15, 5  # for a new class, as on KITTI
 def write_grid(
     base: Foreign, cloud_range: Sequence[float], voxel: Sequence[float], network: Network | None
 ) -> None:
-    old, (layers, *shape) = grid_of(base)[0], voxel_shape(cloud_range, voxel)
-    values = {
-        "point_cloud_range": cloud_range,
-        "pc_range": cloud_range,
-        "voxel_size": voxel,
-        "output_shape": shape,
-        "sparse_shape": [layers + 1, *shape],
-        "grid_size": [*shape[::-1], layers],
-    }
+    old, layers = grid_of(base)[0], voxel_shape(cloud_range, voxel)[0]
+    values = restated_grid(cloud_range, voxel)
     if network:
         base.content.pop("map_sizes", None)
     for path, part in every_mapping(base.content):
@@ -32,6 +26,8 @@ def write_grid(
         for key, value in values.items():
             if is_own and isinstance(part.get(key), list | tuple):
                 part[key] = list(value[: len(part[key])])
+        if network and is_own and "out_size_factor" in part:
+            part["out_size_factor"] = network.strides[0]
         if list(old) == list(cloud_range):
             continue
         if str(part.get("type")).endswith("KittiMetric"):

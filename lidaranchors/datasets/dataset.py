@@ -17,6 +17,7 @@ from ..frozen import FrozenDict, FrozenList, read_only
 from .camera import in_view
 from .coded import Coded
 from .columns import COLUMNS, checked_column, unknown_entries
+from .description import Description
 from .frame import Frame
 from .sweeps import Sweep, held_sweeps
 
@@ -71,6 +72,7 @@ class Dataset(Sequence[Frame]):
     starts: Array
     sweeps: Mapping[str, Sweep] = FrozenDict()
     labelled_area: Any = None
+    description: Description | None = None  # of the files that the boxes were read from
     scores: Array | None = None
     track_ids: Array | None = None
     point_counts: Array | None = None
@@ -192,7 +194,8 @@ class Dataset(Sequence[Frame]):
                 f"boxes must have {len(self.boxes)} rows, not {len(boxes)}; to leave some out, "
                 "use `filter`"
             )
-        fields, width = {"boxes": boxes}, min(boxes.shape[1], self.boxes.shape[1])
+        fields: dict[str, Any] = {"boxes": boxes, "description": None}
+        width = min(boxes.shape[1], self.boxes.shape[1])
         for name, column in COLUMNS.items():
             if column.restates_box and (stated := getattr(self, name)) is not None:
                 is_same = (boxes[:, :width] == self.boxes[:, :width]).all(axis=1, keepdims=True)
@@ -209,6 +212,8 @@ class Dataset(Sequence[Frame]):
                 fields["name_codes"] = read_only(codes.astype(np.int32))
             elif name == "points":
                 fields["sweeps"] = held_sweeps(value or {})
+            elif name == "description":
+                fields[name] = value
             elif name == "labelled_area":
                 is_word = value is None or (isinstance(value, str) and value == "camera")
                 fields[name] = value if is_word else as_region(value)

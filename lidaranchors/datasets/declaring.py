@@ -1,6 +1,6 @@
 """Applies what `dataset.yaml` declares to what a format's reader found."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,17 +25,13 @@ def check_keys(description: Description, reads: Collection[str]) -> None:
 
 def as_declared(dataset: Dataset, description: Description, reads: Collection[str]) -> Dataset:
     declared = description.declared
-    changes: dict[str, Any] = {}
+    changes: dict[str, Any] = {"description": description._replace(is_kitti="box_frame" in reads)}
     applied = {key: own.default for key, own in Convention.model_fields.items() if key in reads}
     convention = declared.model_copy(update=applied)
     if not convention.is_ours:
         changes["boxes"] = convention.to_ours(dataset.boxes)
     if declared.classes:
-        targets = list(declared.classes)
-        groups = [(name, *labels) for name, labels in declared.classes.items()]
-        merged = zip(dataset.class_names, match_names(groups, dataset.class_names), strict=True)
-        spellings = [name if k < 0 else targets[k] for name, k in merged]
-        changes["names"] = Coded(dataset.class_names, dataset.name_codes).respelled(spellings)
+        changes["names"] = with_merges(dataset, declared.classes)
     if (area := declared.labelled_area) is not None:
         changes["labelled_area"] = None if isinstance(area, str) and area == "everywhere" else area
     if (folder := description.resolve("sweeps")) is not None:
@@ -48,6 +44,14 @@ def as_declared(dataset: Dataset, description: Description, reads: Collection[st
         return dataset.replace(**changes)
     except ValueError as error:
         raise ValueError(f"{description.file}: {error}") from None
+
+
+def with_merges(dataset: Dataset, classes: Mapping[str, Sequence[str]]) -> Coded:
+    """Return the boxes' names, with those that a class lists changed to that class."""
+    targets, groups = list(classes), [(name, *labels) for name, labels in classes.items()]
+    merged = zip(dataset.class_names, match_names(groups, dataset.class_names), strict=True)
+    spellings = [name if k < 0 else targets[k] for name, k in merged]
+    return Coded(dataset.class_names, dataset.name_codes).respelled(spellings)
 
 
 def _sweeps_for(ids: Sequence[str], folder: Path, description: Description) -> dict[str, str]:

@@ -8,13 +8,20 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..boxes.regions import as_region
 from ..config.dump import block_yaml
-from ..config.sections import ANY_CASE, NUMBER, Area, Count, Names, Section, name_key
+from ..config.sections import ANY_CASE, NUMBER, Area, Count, Names, Positive, Section, name_key
 from ..config.validation import validated
-from .convention import Convention, Units
+from .convention import Convention, Position, Units
 
 FILE_NAME = "dataset.yaml"
 MOST_POINT_COLUMNS = 4096
-ABOUT_POINTS = {"format", "point_columns", "point_type", "point_units"}
+ABOUT_POINTS = {
+    "format",
+    "point_columns",
+    "point_type",
+    "point_units",
+    "point_origin",
+    "intensity_scale",
+}
 _NumberType = Annotated[
     Literal[
         "float16", "float32", "float64", "int8", "int16", "int32", "int64",
@@ -88,6 +95,8 @@ class Declared(Convention):
         BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
     ] = ("float32",)
     point_units: Units = "m"
+    point_origin: Position = (0.0, 0.0, 0.0)
+    intensity_scale: Positive = 1.0
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -109,6 +118,7 @@ class Description(NamedTuple):
     declared: Declared
     file: Path  # which need not exist
     labels: Path
+    is_kitti: bool = False  # lines whose defaults are KITTI's habits
 
     def resolve(self, key: str) -> Path | None:
         """Return the path that a key declares. It is relative to the file."""

@@ -53,7 +53,7 @@ def read_points(
     if isinstance(declared.point_columns, int) and not _is_raw(os.fspath(path)):
         raise ValueError(f"{path}: a number of columns is for .bin files; this one states its own")
     try:
-        return _read(Path(path), declared)
+        return _as_declared(_as_stored(Path(path), declared, None), declared)
     except UnclearWidth as error:
         names = {"point_columns": "columns", "point_type": "dtype"}
         options = ", ".join(f"{names[key]}={value!r}" for key, value in error.likeliest.items())
@@ -72,7 +72,7 @@ def _is_raw(path: str) -> bool:
     return path.lower().endswith(".bin")
 
 
-def _read(path: Path, declared: Declared, width: int | None = None) -> Array:
+def _as_stored(path: Path, declared: Declared, width: int | None) -> Array:
     if (reader := POINT_READERS.get(path.suffix.lower())) is None:
         raise ValueError(f"{path}: not a point cloud format; expected {', '.join(POINT_READERS)}")
     names = declared.point_columns if isinstance(declared.point_columns, tuple) else None
@@ -87,10 +87,24 @@ def _read(path: Path, declared: Declared, width: int | None = None) -> Array:
         raise
     except Exception as error:  # each library has its own errors for a damaged file
         raise ValueError(f"{path}: {error or type(error).__name__}") from None
-    if not np.isfinite(points).all():
-        points = np.nan_to_num(points[np.isfinite(points[:, :3]).all(axis=1)], posinf=0, neginf=0)
+    return points
+
+
+def finite(points: Array) -> Array:
+    """Return the points that have a position, with 0 for any other number that is not finite."""
+    if np.isfinite(points).all():
+        return points
+    return np.nan_to_num(points[np.isfinite(points[:, :3]).all(axis=1)], posinf=0, neginf=0)
+
+
+def _as_declared(points: Array, declared: Declared) -> Array:
+    points = finite(points)
     if declared.point_units != "m":
         points[:, :3] *= np.float64(METRES[declared.point_units])
+    if any(declared.point_origin):
+        points[:, :3] -= declared.point_origin
+    if declared.intensity_scale != 1:
+        points[:, 3:4] /= declared.intensity_scale
     return points
 
 
@@ -121,10 +135,14 @@ class SweepFiles(Mapping[str, Sweep]):
         return self._description.declared if self._description else _NOTHING_DECLARED
 
     def _load(self, path: str) -> Array:
+        return _as_declared(self.as_stored(path), self._declared)
+
+    def as_stored(self, path: str) -> Array:
+        """Return a file's points in its own units, with those that are not finite."""
         declared = self._declared
         is_open = _is_raw(path) and not declared.point_columns and len(declared.point_type) == 1
         try:
-            points = _read(Path(path), declared, self._width if is_open else None)
+            points = _as_stored(Path(path), declared, self._width if is_open else None)
             if is_open and len(points) and path not in self._checked:
                 check_width(path, np.dtype(declared.point_type[0]), self._width)
                 self._checked.add(path)

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,14 @@ from ..boxes.arrays import choose
 from ..config.schema import Config
 from ..config.validation import merged, validated
 from ..datasets.dataset import Dataset
+from ..diagnosis.labels import check_labels
 from ..points.voxels import voxelize
 from ..tuning.fit import fit_anchors
-from ..tuning.label_checks import label_findings
 from .model import SIZES, AnyModel, Model
 from .pillars.planning import for_config
 from .running import column_highs
 
-_POINTLESS = ("convention", "degrees", "names")  # findings after which training is a waste
+_POINTLESS = ("convention", "units", "world_frame", "no_points", "no_labels")  # among the causes
 _SWEEPS_MEASURED = 12
 _PASTED = 12  # objects a frame, of the commonest class
 _BLOCKS, _ONE_IN = 24, 8
@@ -62,14 +63,15 @@ def fitted_config(dataset: Dataset) -> Config:
     return config.replace(classes={name: {"yaws_deg": [0, 90]} for name in config.classes})
 
 
-def check_labels(config: Config, dataset: Dataset) -> None:
-    for finding in label_findings(config, dataset, True):
-        is_most = finding.kind == "no_points" and finding.objects > len(dataset.boxes) / 2
-        if finding.kind in _POINTLESS or is_most:
+def refuse_pointless(config: Config, dataset: Dataset) -> None:
+    for finding in check_labels(dataset, config).causes:
+        takes_no_label = finding.kind == "names" and finding.class_name is None
+        if finding.kind in _POINTLESS or takes_no_label:
             raise ValueError(
                 f"training would be pointless. {finding.problem} {finding.fix}\n"
                 "If the labels are right as they are, add --no-check."
             )
+        warnings.warn(f"{finding.problem} {finding.fix}", stacklevel=3)
 
 
 def planned_model(

@@ -71,7 +71,7 @@ def train(
         config = planning.with_columns_of(frames, earlier.config)
     settings = planning.fitted_config(frames) if config is None else load_config(config)
     if check:
-        planning.check_labels(settings, frames)
+        planning.refuse_pointless(settings, frames)
     model: AnyModel
     if earlier:
         model = planning.continued_model(frames, settings, earlier.model)

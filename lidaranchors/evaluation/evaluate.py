@@ -1,6 +1,8 @@
 """Chooses the protocol."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..boxes.arrays import choose
@@ -13,7 +15,11 @@ from .result import Evaluation
 from .settings import Settings
 
 # Each takes labels, detections and settings, changes none of them, and returns its result.
-PROTOCOLS = {"lidar": evaluate_lidar, "kitti": evaluate_kitti, "nuscenes": evaluate_nuscenes}
+PROTOCOLS: dict[str, Callable[..., Evaluation]] = {
+    "lidar": evaluate_lidar,
+    "kitti": evaluate_kitti,
+    "nuscenes": evaluate_nuscenes,
+}
 
 
 def evaluate(
@@ -40,4 +46,5 @@ def evaluate(
     score = choose(PROTOCOLS, protocol, "protocol")
     found = detections if isinstance(detections, UncalibratedResults) else as_dataset(detections)
     settings = Settings(iou_thresholds, region, None if config is None else load_config(config))
-    return score(as_dataset(labels), found, settings)
+    rescore = partial(score, as_dataset(labels), settings=settings)
+    return replace(rescore(found), rescore=rescore)

@@ -52,8 +52,17 @@ _NO_ALPHA = -10
 class KittiEvaluation(Evaluation):
     protocol = "kitti"
 
-    def to_dict(self) -> dict[str, Any]:
-        return self.metrics  # its keys are class names, and nothing else
+    def headlines(self) -> dict[str, float]:
+        return {
+            f"{name}'s moderate {key.upper()} R40": own[key]["R40"][1]
+            for key in ("3d", "aos")
+            for name, own in self.metrics.items()
+            if key in own
+        }
+
+    def to_dict(self, errors: bool = False) -> dict[str, Any]:
+        """By default its keys are class names, and nothing else."""
+        return super().to_dict() if errors else self.metrics
 
 
 def evaluate_kitti(

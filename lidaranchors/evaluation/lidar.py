@@ -24,6 +24,7 @@ from ..datasets.bands import distance_bands, distances
 from ..datasets.dataset import Dataset
 from ..datasets.uncalibrated import UncalibratedResults
 from ..kernels.shapes import BEV, VOLUME
+from .curve import Curve
 from .pairing import Pairing, pair_frames
 from .result import Evaluation
 from .settings import Settings
@@ -31,25 +32,12 @@ from .settings import Settings
 _VEHICLE_AREA = 4.0  # m²; larger classes need an IoU of 0.7, and smaller ones 0.5
 
 
-class _Curve(NamedTuple):
-    recall: Array
-    precision: Array
-    scores: Array
-
-    @classmethod
-    def of(cls, scores: Array, hits: Array, labels: int, weights: Array | None = None) -> "_Curve":
-        """`scores` must fall."""
-        ends = np.flatnonzero(np.r_[scores[1:] != scores[:-1], True][: len(scores)])
-        credit = np.cumsum(hits if weights is None else hits * weights)[ends]
-        return cls(np.cumsum(hits)[ends] / max(labels, 1), credit / (ends + 1), scores[ends])
-
-    def area(self) -> float:
-        envelope = np.maximum.accumulate(self.precision[::-1])[::-1]
-        return round(100 * float(np.diff(self.recall, prepend=0) @ envelope), 10)
-
-
 class LidarEvaluation(Evaluation):
     protocol = "lidar"
+
+    def headlines(self) -> dict[str, float]:
+        mean = self.metrics["mean"]
+        return {"the mean 3D AP": mean["ap_3d"], "the heading-weighted AP": mean["aph_3d"]}
 
 
 def evaluate_lidar(
@@ -176,7 +164,7 @@ class _Outcomes(NamedTuple):
     def band_ap(self, label_distances: Array, low: float, high: float) -> float | None:
         rows = (self.distances >= low) & (self.distances < high)
         labels = int(((label_distances >= low) & (label_distances < high)).sum())
-        return _Curve.of(self.scores[rows], self.hits[rows], labels).area() if labels else None
+        return Curve.of(self.scores[rows], self.hits[rows], labels).area() if labels else None
 
 
 def _score_class(
@@ -184,19 +172,19 @@ def _score_class(
 ) -> tuple[dict[str, Any], Any]:
     count = len(label_distances)
     curves = {
-        "BEV": _Curve.of(bev.scores, bev.hits, count),
-        "3D": _Curve.of(solid.scores, solid.hits, count),
-        "3D, heading-weighted": _Curve.of(
+        "BEV": Curve.of(bev.scores, bev.hits, count),
+        "3D": Curve.of(solid.scores, solid.hits, count),
+        "3D, heading-weighted": Curve.of(
             solid.scores, solid.hits, count, 1 - solid.yaw_errors / math.pi
         ),
     }
     recall, precision, scores = curves["3D"]
-    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
+    f1 = curves["3D"].f1()
     at_best = {"f1": f1, "score_threshold": scores, "precision": precision, "recall": recall}
     figures = {
         "labels": count,
         "detections": len(solid.scores),
-        **dict(zip(("ap_bev", "ap_3d", "aph_3d"), map(_Curve.area, curves.values()), strict=True)),
+        **dict(zip(("ap_bev", "ap_3d", "aph_3d"), map(Curve.area, curves.values()), strict=True)),
         "flipped": float((bev.yaw_errors[bev.hits] > math.pi / 2).mean())
         if bev.hits.any()
         else None,

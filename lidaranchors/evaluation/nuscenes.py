@@ -65,6 +65,12 @@ _RECALLS, _FIRST_SLOT, _LEAST_PRECISION = np.linspace(0, 1, 101), 11, 0.1
 class NuscenesEvaluation(Evaluation):
     protocol = "nuscenes"
 
+    def headlines(self) -> dict[str, float]:
+        return {
+            "100 x mAP": 100 * self.metrics["mean_ap"],
+            "100 x NDS": 100 * self.metrics["nd_score"],
+        }
+
 
 def evaluate_nuscenes(
     given_labels: Dataset, given_detections: Dataset | UncalibratedResults, settings: Settings

@@ -1,6 +1,6 @@
 """Labels and detections lined up frame by frame, and a record of every box that is left out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +61,7 @@ class Pairing(NamedTuple):
     scores: Array
     frame_order: Array  # for each of those frames, its place among the detections as given
     notes: tuple[str, ...]
+    names: Sequence[str] = ()  # of the classes
 
     @property
     def sides(self) -> tuple[Side, Side]:
@@ -84,7 +85,7 @@ class Pairing(NamedTuple):
             for missing, side in ((have[0] - have[1], "detections"), (have[1] - have[0], "labels"))
             if missing
         ]
-        return self._replace(labels=sides[0], detections=sides[1]).noting(*notes)
+        return self._replace(labels=sides[0], detections=sides[1], names=names).noting(*notes)
 
     def overlaps(self, label_boxes: Array, detection_boxes: Array, view: int) -> Pairs:
         """Return the pairs of one frame whose bounds meet, by rising label."""

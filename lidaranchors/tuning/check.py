@@ -2,19 +2,22 @@
 
 import itertools
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ..aliases import Array
 from ..anchors.grid import AnchorGrid, as_grid
-from ..config.load import ConfigSource
+from ..config.foreign import Foreign
+from ..config.load import ConfigSource, read_foreign
 from ..datasets.bands import distance_bands, distances
 from ..datasets.dataset import Dataset
 from ..datasets.uncalibrated import AnyFrames, as_dataset
-from .findings import Finding, class_findings, range_findings
-from .label_checks import label_findings
+from ..diagnosis.config_checks import config_findings, with_paste
+from ..diagnosis.finding import Finding
+from ..diagnosis.labels import LabelCheck, check_labels
+from .anchor_checks import class_findings, range_findings
 from .sizes import Sizes, sample
 from .survey import MATCHED, OUT_OF_RANGE, OUTCOMES, Survey, survey
 from .trial import has_volume, positive_threshold, serving_kinds
@@ -22,6 +25,15 @@ from .trial import has_volume, positive_threshold, serving_kinds
 _OFFSETS = ("x", "y", "z", "length", "width", "height", "yaw")
 _LEAST_FITTING = 5
 _MOST_DIAGNOSED = 200_000  # boxes of a class; findings are estimates from a sample anyway
+# What would merely follow from a cause that we cannot undo before judging the anchors.
+_FOLLOWS = {
+    "world_frame": ("range", "height"),
+    "tilt": ("range", "height"),
+    "no_points": ("range", "height", "size", "size_groups", "cell", "yaw", "direction_edge"),
+    "constant_yaw": ("yaw", "direction_edge", "size_groups"),
+    "network": ("cell",),
+    "anchor_range": ("cell",),
+}
 
 
 @dataclass(frozen=True)
@@ -48,11 +60,12 @@ class ClassCheck:
 @dataclass(frozen=True)
 class Check:
     classes: dict[str, ClassCheck]
-    findings: list[Finding]  # most costly first
+    findings: list[Finding]  # causes, and then the most costly first
     outside_config: dict[str, int]  # labels of other classes, by name
     grid: AnchorGrid = field(repr=False, compare=False)
     dataset: Dataset = field(repr=False, compare=False)
     objects: Survey = field(repr=False, compare=False)  # columns with an entry per box
+    notes: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -61,6 +74,7 @@ class Check:
             "classes": {name: asdict(entry) for name, entry in self.classes.items()},
             "outside_config": self.outside_config,
             "findings": [finding._asdict() for finding in self.findings],
+            "notes": self.notes,
         }
 
 
@@ -69,31 +83,44 @@ def check_anchors(
 ) -> Check:
     """Run the config's real matching rule on every frame, and say what to change.
 
-    With `points`, up to a dozen sweeps are loaded to test the labels' convention.
+    The findings are those of `check_config` and `check_labels` too. A cause comes first, and the
+    anchors are judged as if it were mended. With `points`, up to 32 sweeps are loaded.
 
     >>> from lidaranchors import simulate_scene
     >>> check = check_anchors("openpcdet-kitti-second", [simulate_scene(1)])
     >>> [finding.class_name for finding in check.findings if finding.kind == "height"]
     ['Pedestrian', 'Cyclist']
     """
-    grid = as_grid(config)
-    dataset = as_dataset(dataset)
-    objects, rng = survey(grid, dataset), np.random.default_rng(0)
-    findings = [
-        *label_findings(grid.config, dataset, points),
-        *range_findings(grid.config, dataset.boxes, objects.classes >= 0),
-    ]
-    classes = {}
-    for index, name in enumerate(grid.config.class_names):
-        rows = np.flatnonzero(objects.classes == index)
-        boxes = dataset.boxes[sample(rows, _MOST_DIAGNOSED, rng)]
-        scale = len(rows) / max(len(boxes), 1)
-        findings += [
-            f._replace(objects=round(f.objects * scale)) for f in class_findings(grid, index, boxes)
-        ]
-        classes[name] = _summarise(grid, index, dataset, objects, rows)
-    findings.sort(key=lambda finding: -finding.objects)
-    return Check(classes, findings, dataset.counts_outside(grid.config), grid, dataset, objects)
+    grid, dataset = as_grid(config), as_dataset(dataset)
+    foreign = None if isinstance(config, AnchorGrid) else read_foreign(config)
+    labels = check_labels(dataset, grid.config, points=points)
+    findings = all_findings(grid, foreign, labels)
+    return replace(measure(grid, dataset), findings=findings, notes=labels.notes)
+
+
+def measure(grid: AnchorGrid, dataset: Dataset) -> Check:
+    """Return the figures alone, with no findings."""
+    objects = survey(grid, dataset)
+    classes = {
+        name: _summarise(grid, index, dataset, objects, np.flatnonzero(objects.classes == index))
+        for index, name in enumerate(grid.config.class_names)
+    }
+    return Check(classes, [], dataset.counts_outside(grid.config), grid, dataset, objects)
+
+
+def all_findings(grid: AnchorGrid, foreign: Foreign | None, labels: LabelCheck) -> list[Finding]:
+    config, boxes, rng = grid.config, labels.mended.boxes, np.random.default_rng(0)
+    classes, causes = labels.mended.classes_in(config), config_findings(config, foreign)
+    found = list(range_findings(config, boxes[classes >= 0]))
+    for index in range(len(config.classes)):
+        rows = np.flatnonzero(classes == index)
+        some = boxes[sample(rows, _MOST_DIAGNOSED, rng)]
+        for finding in class_findings(grid, index, some):
+            found.append(finding._replace(objects=round(finding.objects * len(rows) / len(some))))
+    causes += labels.causes
+    silenced = {kind for cause in causes for kind in _FOLLOWS.get(cause.kind, ())}
+    found = [with_paste(own, config, foreign) for own in found if own.kind not in silenced]
+    return causes + sorted(labels.others + found, key=lambda finding: -finding.objects)
 
 
 def mean(values: Array) -> float | None:

@@ -1,16 +1,21 @@
 """A whole config from labels alone, as the start of a fit."""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..aliases import Array
 from ..anchors.grid import AnchorGrid
+from ..config.foreign import spans_of
 from ..config.load import load_config
 from ..config.schema import MAX_ANCHORS, Config
-from ..config.sections import name_key
+from ..config.sections import Range, name_key
+from ..config.validation import suggest, validated
 from ..datasets.dataset import Dataset
+from ..datasets.declaring import with_merges
+from ..datasets.description import Declared
 from .sizes import sample
 from .trial import Trial, has_volume, with_changes
 
@@ -24,17 +29,25 @@ _YAW_CHOICES = ((0,), (90,), (0, 90), (0, 45, 90, 135))
 _THRESHOLDS = ((0.6, 0.45), (0.5, 0.35), (0.4, 0.25))
 
 
-def draft_config(dataset: Dataset, cell: float | None, rng: np.random.Generator) -> Config:
-    rows = np.flatnonzero(has_volume(dataset.boxes))
-    if len(rows) == 0:
+def draft_config(
+    dataset: Dataset,
+    cell: float | None,
+    limits: Sequence[float] | None,
+    classes: Sequence[str] | Mapping[str, Sequence[str]] | None,
+    rng: np.random.Generator,
+) -> Config:
+    merges = None if classes is None else _as_merges(classes)
+    if merges is not None:
+        dataset = _of_classes(dataset, merges)
+    is_used = has_volume(dataset.boxes)
+    if not is_used.any():
         raise ValueError("the dataset has no labels with a size to fit anchors to")
-    groups = _by_class(dataset, rows, rng)
-    boxes = dataset.boxes[sample(rows, 200_000, rng)]
-    spans = [_span(boxes, axis) for axis in (0, 1)]
+    groups = _by_class(dataset, np.flatnonzero(is_used), rng)
+    if merges is not None:
+        groups = {name: groups[name] for name in merges}
+    boxes = dataset.boxes[sample(np.flatnonzero(is_used), 200_000, rng)]
+    *spans, z = _spans(boxes) if limits is None else _given_spans(limits)
     cell = cell or _choose_cell(groups, spans)
-    low, high = _bulk(boxes[:, 2])
-    headroom = float(np.quantile(boxes[:, 5], 0.9)) / 2 + 0.5
-    z = math.floor(low - headroom), math.ceil(high + headroom)
 
     fields: dict[str, Any] = {
         "format": 1,
@@ -56,7 +69,40 @@ def draft_config(dataset: Dataset, cell: float | None, rng: np.random.Generator)
     for entry in fields["classes"].values():
         entry["yaws_deg"] = yaws
         entry["positive_iou"], entry["negative_iou"] = _choose_thresholds(entry["sizes"][0], cell)
+    for name, labels in (merges or {}).items():
+        fields["classes"][name] |= {"labels": labels} if labels else {}
     return load_config(fields)
+
+
+def _as_merges(classes: Sequence[str] | Mapping[str, Sequence[str]]) -> Mapping[str, Sequence[str]]:
+    if not isinstance(classes, Mapping):
+        classes = dict.fromkeys([classes] if isinstance(classes, str) else classes, ())
+    return validated(Declared, {"classes": classes}, "fit").classes
+
+
+def _of_classes(dataset: Dataset, merges: Mapping[str, Sequence[str]]) -> Dataset:
+    merged = dataset.replace(names=with_merges(dataset, merges))
+    is_wanted = np.array([name in merges for name in merged.class_names], bool)
+    merged = merged.filter(is_wanted[merged.name_codes] & has_volume(merged.boxes))
+    for name in merges:
+        if name not in merged.counts():
+            raise ValueError(f"no label is of class {name!r}; {suggest(name, dataset.counts())}")
+    return merged
+
+
+def _given_spans(limits: Sequence[float]) -> list[tuple[float, float]]:
+    if len(limits) != 6:
+        raise ValueError(
+            "range must be six numbers: x, y and z of its low corner, then its high one"
+        )
+    return [span for _, span in validated(Range, spans_of(limits), "range")]
+
+
+def _spans(boxes: Array) -> list[tuple[float, float]]:
+    low, high = _bulk(boxes[:, 2])
+    headroom = float(np.quantile(boxes[:, 5], 0.9)) / 2 + 0.5
+    z = math.floor(low - headroom), math.ceil(high + headroom)
+    return [_span(boxes, 0), _span(boxes, 1), z]
 
 
 def _by_class(dataset: Dataset, rows: Array, rng: np.random.Generator) -> dict[str, Array]:
@@ -86,7 +132,7 @@ def _span(boxes: Array, axis: int) -> tuple[float, float]:
     low, high = _bulk(boxes[:, axis])
     margin, far = float(np.median(boxes[:, 3:5].max(axis=1))) / 2, max(-low, high)
     if min(abs(low), abs(high)) > max(2 * (high - low), 500) and low * high > 0:
-        return low - margin, high + margin  # map coordinates: the origin is no sensor
+        return math.floor(low - margin), high + margin  # map coordinates: the origin is no sensor
     # Only the view ahead or behind may be labelled; it takes many labels to be sure of that.
     if len(boxes) >= 30 and min(-low, high) <= 0 and high > low:
         return (0.0, far + margin) if low >= 0 else (-far - margin, 0.0)
@@ -95,8 +141,8 @@ def _span(boxes: Array, axis: int) -> tuple[float, float]:
 
 def _fill_cells(span: tuple[float, float], cell: float) -> list[float]:
     low, high = span
-    length = math.ceil((high - low) / cell / _CELL_MULTIPLE) * _CELL_MULTIPLE * cell
-    start = -length / 2 if low == -high else -length if high == 0 else math.floor(low / cell) * cell
+    length = math.ceil((high - low) / cell / _CELL_MULTIPLE - 1e-9) * _CELL_MULTIPLE * cell
+    start = -length / 2 if low == -high else -length if high == 0 else low
     return [round(start, 9), round(start + length, 9)]
 
 

@@ -1,8 +1,8 @@
 """Fits a config's anchors to a dataset."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -18,7 +18,10 @@ from ..config.sections import AnchorSet
 from ..datasets.dataset import Dataset
 from ..datasets.folders import with_progress
 from ..datasets.uncalibrated import AnyFrames, as_dataset
-from .check import Check, check_anchors
+from ..diagnosis.finding import Finding
+from ..diagnosis.labels import check_labels
+from .anchor_checks import FEW_LABELS
+from .check import Check, all_findings, measure
 from .draft import draft_config
 from .search import Search
 from .sizes import DISTANCES, sample
@@ -66,6 +69,8 @@ def fit_anchors(
     sizes: SizeCount | Mapping[str, SizeCount] = None,
     yaws: bool = False,
     cell: float | None = None,
+    range: Sequence[float] | None = None,
+    classes: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
     fitness: str = "grid",
     distance: str = "iou",
     generations: int = 800,
@@ -75,8 +80,10 @@ def fit_anchors(
     """Fit sizes and heights, and `yaws` if asked: k-means, then evolution. See `Fit.config`.
 
     With a `config`, its grid, thresholds and anchor count stay. Without one, all of it is drawn
-    from the labels, with cells of `cell` metres if given. `sizes` is the number of sizes for
-    each class, "auto", or a mapping of those by class; with no config it is "auto".
+    from the labels, but for what you give: the `cell` in metres; the `range` as x, y, z of its low
+    corner and then of its high one; and `classes`, as names or as the labels to merge into each.
+    `sizes` is the number of sizes for each class, "auto", or a mapping of those by class; with no
+    config it is "auto". A class with under ten labels gets their median or mean size.
 
     `fitness` is "grid" (reaching the threshold on the real grid, together with 3D IoU) or
     "ratio" (YOLOv5's). The result is never less fit than the start. `distance` is that of
@@ -88,32 +95,38 @@ def fit_anchors(
     by_iou = choose(DISTANCES, distance, "distance")
     if cell is not None and (config is not None or not 0 < cell < math.inf):
         raise ValueError("cell must be above 0, and is only for a fit with no config")
-    start = draft_config(dataset, cell, rng) if config is None else load_config(config)
+    if config is not None and (range is not None or classes is not None):
+        raise ValueError("range and classes are for a fit with no config, which has its own")
+    start = (
+        draft_config(dataset, cell, range, classes, rng) if config is None else load_config(config)
+    )
     counts = _size_counts(start, sizes, "auto" if config is None else None)
-    grid, classes = AnchorGrid(start), dataset.classes_in(start)
-    if not (classes >= 0).any():
+    grid, indices = AnchorGrid(start), dataset.classes_in(start)
+    if not (indices >= 0).any():
         names = ", ".join(dataset.counts()) or "none"
         raise ValueError(f"no label is of a class of the config; their names are: {names:.200}")
 
-    held = np.zeros(len(dataset), bool) if validation else _frames_to_hold_out(dataset, classes)
+    held = np.zeros(len(dataset), bool) if validation else _frames_to_hold_out(dataset, indices)
     usable, is_held = has_volume(dataset.boxes), np.repeat(held, np.diff(dataset.starts))
     inside = in_range(start, dataset.boxes)
     fitted, means = start.anchor_sets, start.anchor_sets
     scores, curves, notes = {}, {}, []
-    totals = np.bincount(classes[classes >= 0], minlength=len(start.classes))
+    totals = np.bincount(indices[indices >= 0], minlength=len(start.classes))
     for name, places, members in with_progress(list(_units(start)), "Fitting"):
-        rows = usable & np.isin(classes, members)
+        rows = usable & np.isin(indices, members)
         if not rows.any():
             notes.append(f"{name} has no labels, so its anchors stay as they were.")
             continue
         for narrower, caveat in ((inside, "outside the range"), (~is_held, "in held-out frames")):
             if (rows & narrower).sum() >= min(_FEWEST_TO_FIT_ON, rows.sum()):
                 rows &= narrower
-            else:
+            elif rows.sum() >= FEW_LABELS:
                 notes.append(f"{name} has so few labels that those {caveat} were used too.")
-        boxes = dataset.boxes[_balanced(np.flatnonzero(rows), classes, rng)]
+        boxes = dataset.boxes[_balanced(np.flatnonzero(rows), indices, rng)]
         search = Search(Trial(grid, places, boxes, rng), by_ratio, by_iou, yaws, generations, rng)
-        if (count := counts.get(name)) == "auto":
+        if len(boxes) < FEW_LABELS:
+            sets, score, first = search.typical(counts.get(name))
+        elif (count := counts.get(name)) == "auto":
             (sets, score, first), curves[name] = search.best_count(
                 math.sqrt(totals[members].sum() / totals.max())
             )
@@ -130,11 +143,27 @@ def fit_anchors(
     else:
         measured_on = dataset.select(held) if held.any() else dataset
     result = _with_sets(start, fitted)
-    before = None if config is None else check_anchors(grid, measured_on, points=False)
-    class_mean = check_anchors(_with_sets(start, means), measured_on, points=False)
-    after = check_anchors(result, measured_on)
+    class_mean = measure(AnchorGrid(_with_sets(start, means)), measured_on)
+    before, after = None, measure(AnchorGrid(result), measured_on)
+    labels = check_labels(dataset, None if config is None else start)
+    if config is not None:
+        before = replace(measure(grid, measured_on), findings=all_findings(grid, None, labels))
+    left = all_findings(after.grid, None, labels)
+    after = replace(after, findings=[own for own in left if not _is_settled(own, totals, result)])
+    if few := [
+        f"{name} ({n})" for name, n in zip(start.classes, totals, strict=True) if 0 < n < FEW_LABELS
+    ]:
+        notes.append(f"Too few labels to fit more than a typical size: {', '.join(few)}.")
     is_held_out, outside = measured_on is not dataset, dataset.counts_outside(result)
     return Fit(result, before, class_mean, after, is_held_out, scores, curves, outside, notes)
+
+
+def _is_settled(finding: Finding, totals: Array, config: Config) -> bool:
+    """Tell whether a finding is about what the search has weighed, or rests on too few labels."""
+    if finding.class_name is None or finding.kind in ("no_labels", "names", "few_labels"):
+        return False
+    labels = totals[config.class_names.index(finding.class_name)]
+    return finding.kind in ("size", "height") or labels < 3 * FEW_LABELS
 
 
 def _units(config: Config) -> Iterator[tuple[str, list[int], list[int]]]:

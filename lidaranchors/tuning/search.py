@@ -61,6 +61,17 @@ class Search(NamedTuple):
         )
         return winner, fitness(winner), fitness(starts[0])
 
+    def typical(self, size_count: int | str | None) -> tuple[list[AnchorSet], float, float]:
+        """Like `best`, for so few boxes that evolution would learn their accidents."""
+        sets, boxes = self.trial.sets, self.trial.boxes
+        if isinstance(size_count, int) or sum(len(entry.sizes) for entry in sets) > 1:
+            count = size_count if isinstance(size_count, int) else None
+            return self._replace(generations=0).best(count)
+        sizes = np.array([np.median(boxes[:, 3:6], axis=0), boxes[:, 3:6].mean(axis=0)])
+        usual = [_rounded(with_sizes(sets, size[None], boxes), False) for size in sizes]
+        winner = max([*usual, sets], key=self.trial.fitness)
+        return winner, self.trial.fitness(winner), self.trial.fitness(sets)
+
     def best_count(
         self, weight: float
     ) -> tuple[tuple[list[AnchorSet], float, float], dict[int, float]]:

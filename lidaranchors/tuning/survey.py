@@ -11,13 +11,13 @@ from ..anchors.labels import in_range
 from ..anchors.matcher import Matcher
 from ..boxes.coders import BoxCoder
 from ..boxes.convert import wrap_angles
+from ..datasets.chunks import chunks_of
 from ..datasets.dataset import Dataset
 from ..datasets.folders import with_progress
 from ..kernels.threads import get_num_threads, run_split
 
 OUTCOMES = ("matched", "forced", "unmatched", "out_of_range")
 MATCHED, FORCED, UNMATCHED, OUT_OF_RANGE = range(4)
-_CHUNK = 4096  # boxes; bounds the memory, and the wait for Ctrl-C
 
 
 class Survey(NamedTuple):
@@ -30,13 +30,6 @@ class Survey(NamedTuple):
     best_bev: Array
     best_3d: Array
     delta_sums: Array  # (classes, 2, 7): the sums of the positives' offsets, and of their squares
-
-
-def chunks_of(dataset: Dataset) -> list[Array]:
-    """Cut a dataset between frames; return each chunk's frame starts, with its end."""
-    cuts = np.searchsorted(dataset.starts, np.arange(0, dataset.starts[-1], _CHUNK))
-    edges = np.unique(np.r_[cuts, len(dataset)])
-    return [dataset.starts[first : last + 1] for first, last in itertools.pairwise(edges)]
 
 
 def survey(grid: AnchorGrid, dataset: Dataset) -> Survey:

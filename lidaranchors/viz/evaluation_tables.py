@@ -2,16 +2,22 @@
 
 from collections.abc import Iterator
 from functools import singledispatch
+from typing import Any
 
+from ..evaluation.errors import CAUSES
 from ..evaluation.kitti import DIFFICULTIES, KittiEvaluation
 from ..evaluation.lidar import LidarEvaluation
 from ..evaluation.nuscenes import ERRORS, NuscenesEvaluation
 from ..evaluation.result import Evaluation
 from .tables import Table, number, percent
 
+_MOST_CONFUSED = 11  # classes in a matrix that can still be read
 
-def evaluation_tables(result: Evaluation) -> Iterator[Table]:
+
+def evaluation_tables(result: Evaluation, errors: bool = True) -> Iterator[Table]:
     yield from _metric_tables(result)
+    if errors:
+        yield from _error_tables(result.errors)
     yield Table(
         "Left out",
         ("Of the", "Why", "Boxes"),
@@ -20,6 +26,62 @@ def evaluation_tables(result: Evaluation) -> Iterator[Table]:
             for side, own in result.left_out.items()
             for why, count in own.items()
         ],
+        2,
+    )
+
+
+def _error_tables(errors: dict[str, Any]) -> Iterator[Table]:
+    causes = [cause.replace("_", " ").capitalize() for cause in (*CAUSES, "misses")]
+    yield Table(
+        "Where AP was lost, in points",
+        ("Class", "AP", *causes),
+        [
+            (name, *(number(value, 1) for value in (own["ap"], *own["lost"].values())))
+            for name, own in errors["classes"].items()
+        ],
+    )
+    yield _confusion_table(
+        [*errors["confusion"]["classes"], "(none)"], errors["confusion"]["matrix"]
+    )
+    yield Table(
+        "The worst frames",
+        ("Frame", "Labels", "Missed", "False"),
+        [tuple(map(str, own.values())) for own in errors["worst_frames"][:5]],
+    )
+    yield Table(
+        "Confident detections with no label, which is often missing",
+        ("Frame", "Class", "Score", "x", "y"),
+        [
+            (
+                own["frame"],
+                own["class"],
+                f"{own['score']:.3g}",
+                *(number(v, 1) for v in own["box"][:2]),
+            )
+            for own in errors["unlabelled"][:8]
+        ],
+        2,
+    )
+
+
+def _confusion_table(names: list[str], matrix: list[list[int]]) -> Table:
+    rows = list(zip(names, matrix, strict=True))
+    if len(names) <= _MOST_CONFUSED:
+        return Table(
+            "Labels (rows) against confident detections",
+            ("", *names),
+            [(name, *(f"{count:,}" for count in row)) for name, row in rows],
+        )
+    cases = [
+        (count, label, found)
+        for label, row in rows
+        for found, count in zip(names, row, strict=True)
+        if count and label != found
+    ]
+    return Table(
+        "The commonest confusions of confident detections",
+        ("Label", "Detection", "Cases"),
+        [(label, found, f"{count:,}") for count, label, found in sorted(cases, reverse=True)[:12]],
         2,
     )
 

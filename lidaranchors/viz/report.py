@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from ..aliases import Pathish
 from ..config.dump import to_yaml
+from ..diagnosis.labels import LabelCheck
 from ..evaluation.result import Evaluation
 from ..files import read_text, write_text
 from ..tuning.check import Check
@@ -20,8 +21,8 @@ from .evaluation_tables import evaluation_tables
 from .tables import check_tables, fit_tables, outside_note
 
 
-def save_report(result: Check | Fit | Evaluation, path: Pathish) -> None:
-    """Write what `check_anchors`, `fit_anchors` or `evaluate` gave, as a page of its own."""
+def save_report(result: Check | LabelCheck | Fit | Evaluation, path: Pathish) -> None:
+    """Write what `check_anchors`, `check_labels`, `fit_anchors` or `evaluate` gave, as a page."""
     page = evaluation_page(result) if isinstance(result, Evaluation) else _anchor_page(result)
     save_page(page, path)
 
@@ -41,14 +42,18 @@ def evaluation_page(result: Evaluation) -> dict[str, Any]:
     }
 
 
-def _anchor_page(result: Check | Fit) -> dict[str, Any]:
+def _anchor_page(result: Check | LabelCheck | Fit) -> dict[str, Any]:
+    if isinstance(result, LabelCheck):
+        findings, tables = {"Findings": result.findings}, check_tables(result)
+        page: dict[str, Any] = {"title": "Label check", "notes": result.notes, "figures": ()}
+        return {**page, "findings": findings, "tables": tables}
     if isinstance(result, Fit):
         stages = {k: check for k, check in result.stages.items() if k != "class_mean"}
         check, tables, notes = result.after, fit_tables(result), result.notes
         page = {"title": "Fitted anchors", "config": to_yaml(result.config)}
     else:
         stages, check, tables = {"anchors": result}, result, check_tables(result)
-        page, notes = {"title": "Anchor check"}, []
+        page, notes = {"title": "Anchor check"}, result.notes
     findings = {"Findings": check.findings}
     if "before" in stages:
         findings = {"Findings before": stages["before"].findings, "Findings after": check.findings}

@@ -3,8 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..datasets.dataset import Dataset
+from ..diagnosis.labels import LabelCheck, frames_by_name
 from ..tuning.check import Check, ClassCheck
 from ..tuning.fit import Fit
+
+_MOST_NAMES = 200
 
 
 class Table(NamedTuple):
@@ -31,7 +37,26 @@ def outside_note(counts: dict[str, int]) -> list[str]:
     return [f"Labels outside the config, left out: {listed}."] if counts else []
 
 
-def check_tables(check: Check) -> Iterator[Table]:
+def check_notes(check: Check | LabelCheck) -> list[str]:
+    return check.notes + outside_note(check.outside_config if isinstance(check, Check) else {})
+
+
+def check_tables(check: Check | LabelCheck) -> Iterator[Table]:
+    return _anchor_tables(check) if isinstance(check, Check) else _label_tables(check.dataset)
+
+
+def _label_tables(dataset: Dataset) -> Iterator[Table]:
+    frames, rows = frames_by_name(dataset), []
+    for name, count in sorted(dataset.counts().items(), key=lambda item: -item[1])[:_MOST_NAMES]:
+        boxes = dataset.boxes[dataset.name_codes == dataset.class_names.index(name)]
+        bottom = np.median(boxes[:, 2] - boxes[:, 5] / 2)
+        size = _size(np.median(boxes[:, 3:6], axis=0).round(2).tolist())
+        rows.append((name, size, number(bottom, 2), f"{count:,}", f"{frames[name]:,}"))
+    header = "Name", "Median size (l x w x h), m", "Bottom z", "Labels", "Frames"
+    yield Table(f"Labels (frames: {len(dataset):,})", header, list(rows), 2)
+
+
+def _anchor_tables(check: Check) -> Iterator[Table]:
     classes = check.classes.items()
     yield Table(
         f"Labels on {len(check.grid):,} anchors (frames: {len(check.dataset):,})",

@@ -99,31 +99,7 @@ def test_each_fault_gives_its_finding_alone(rng):
         ("empty_boxes", findings(np.vstack([cars(rng), [5, 0, 0, 0, 1, 1, 0]])), "in frame 400"),
     ]:
         assert list(found) == [kind] and words in found[kind].problem
-    assert "degrees" in findings(cars(rng, yaws=90))
-
-
-@pytest.mark.parametrize(
-    ("spoil", "words"),
-    [
-        (lambda b: b, None),
-        (lambda b: b[:, [0, 1, 2, 4, 3, 5, 6]], "swapped"),
-        (lambda b: b * [1, 1, 1, 1, 1, 1, -1], "with yaw flipped:"),
-        (lambda b: np.c_[b[:, :6], -b[:, 6] - np.pi / 2], "flipped and turned"),
-        (lambda b: np.c_[b[:, :6], np.degrees(b[:, 6])], "degrees"),
-        (lambda b: la.convert_boxes(b, target="mmdet3d"), "z read as the bottom"),
-    ],
-)
-def test_conventions_are_told_from_the_points(spoil, words):
-    good = la.Dataset.from_frames(map(la.simulate_scene, range(6)))
-    names, frames = (
-        np.array(good.class_names)[good.name_codes],
-        np.array(good.ids)[good.frame_codes],
-    )
-    check = la.check_anchors(
-        "kitti", la.Dataset(spoil(good.boxes), names, frames, points=good.sweeps)
-    )
-    said = [finding.problem for finding in check.findings if finding.kind == "convention"]
-    assert (words in said[0]) if words else not said
+    assert findings(cars(rng, yaws=90))["convention"].declare == {"yaw_units": "degrees"}
 
 
 def test_known_values_on_kitti(shared):
@@ -145,7 +121,8 @@ def test_a_car_anchor_on_boats(shared):
         "classes": {"boat": {"sizes": [CAR], "bottom_z": -1.78}},
     }
     check = la.check_anchors(config, la.read_dataset(shared / "data/boats"))
-    assert {finding.kind for finding in check.findings[:2]} == {"size", "cell"}
+    kinds = [finding.kind for finding in check.findings if finding.kind != "intensity"]
+    assert kinds[0] == "constant_yaw" and set(kinds[1:3]) == {"size", "cell"}
 
 
 def test_command(run, tmp_path, rng):

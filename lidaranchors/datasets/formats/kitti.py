@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ...boxes.convert import wrap_angles
 from ..camera import IMAGE_BOX
 from ..coded import Coded
 from ..columns import Ragged
-from ..convention import METRES, Convention
+from ..convention import Convention
 from ..dataset import Dataset
 from ..description import Description
 from ..folders import LABEL_FOLDERS, SWEEP_FOLDERS, files_by_id, only, subfolder
@@ -21,9 +22,11 @@ from ..sweeps import sweeps_in
 from ..uncalibrated import UncalibratedResults
 from .kitti_calibration import camera_tilts, read_calibrations
 from .kitti_camera import (
+    ALPHA,
     LOCATION,
     ROTATION,
     SIZE,
+    from_level,
     in_camera,
     is_labelled_in_view,
     level_boxes,
@@ -36,7 +39,7 @@ LAYOUT = "label_2/ and calib/, or a folder of result files"
 READS = {"box_frame", "calibration", "image_size", *Convention.model_fields}
 # Where a line's 14 numbers hold each of these columns of a dataset.
 _IMAGE_LABELS, _CAMERA_BOXES = [0, 1, 3, 4, 5, 6], [2, *range(7, 14)]
-_HABITS = {"z": "bottom", "axes": ("z", "-x", "-y"), "sizes": ("height", "width", "length")}
+_CAMERA_AXES = ("z", "-x", "-y")
 _CALIBRATION = ("camera_from_lidar", "image_from_camera", "image_sizes")
 
 
@@ -58,10 +61,10 @@ def read(
     lines = np.asarray(stated.camera_boxes)
     if box_frame == "lidar":
         numbers = np.column_stack([lines[:, LOCATION], lines[:, SIZE], lines[:, ROTATION]])
-        boxes = _convention(description, "sizes").to_ours(numbers)
+        boxes = convention_of(description, False).to_ours(numbers)
         return stated.replace(boxes=boxes, camera_boxes=None, image_labels=None, dont_care=None)
     if declared.model_fields_set & Convention.model_fields.keys():
-        lines = _as_kitti_has_them(lines, description)
+        lines = _as_kitti_has_them(lines, convention_of(description, True))
         stated = stated.replace(boxes=level_boxes(lines), camera_boxes=lines)
 
     calibration = description.resolve("calibration") or subfolder(folder.parent, "calib")
@@ -80,29 +83,28 @@ def read(
     return UncalibratedResults(reason, stated, partial(results_to_lidar, reason))
 
 
-def _convention(description: Description, *keys: str) -> Convention:
-    """Return what is declared, with KITTI's own habit for each of `keys` that is not."""
+def convention_of(description: Description, is_in_camera: bool) -> Convention:
+    """Return what is declared, with KITTI's own habit for what is not."""
     declared = description.declared
-    unset = {key: _HABITS[key] for key in keys if key not in declared.model_fields_set}
-    return declared.model_copy(update=unset)
-
-
-def _as_kitti_has_them(lines: Array, description: Description) -> Array:
-    """Return `camera_boxes` for lines in the camera's frame whose numbers are declared."""
-    own = _convention(description, *_HABITS)
-    if own.axes != _HABITS["axes"] or own.yaw_zero_deg or own.yaw_clockwise:
+    habits: dict[str, Any] = {"sizes": ("height", "width", "length")}
+    habits |= {"z": "bottom"} if is_in_camera else {}
+    own = declared.changed(**{k: habits[k] for k in habits.keys() - declared.model_fields_set})
+    if not is_in_camera:
+        return own
+    is_turned = declared.axes != _CAMERA_AXES or own.yaw_zero_deg or own.yaw_clockwise
+    if any(own.origin) or ("axes" in declared.model_fields_set and is_turned):
         raise ValueError(
             f"{description.file}: in the camera's frame the calibration turns the boxes, so leave "
-            "out axes, yaw_clockwise and yaw_zero_deg; or declare `box_frame: lidar`"
+            "out axes and origin; or declare `box_frame: lidar`"
         )
-    out, scale = lines.copy(), METRES[own.units]
-    sides = [own.sizes.index(side) for side in _HABITS["sizes"]]
-    out[:, SIZE] = lines[:, SIZE][:, sides] * scale * (2 if own.half_sizes else 1)
-    down = [0, {"bottom": 0, "centre": 0.5, "top": 1}[own.z], 0]
-    out[:, LOCATION] = lines[:, LOCATION] * scale + out[:, SIZE][:, :1] * down
-    if own.yaw_units == "degrees":
-        out[:, ROTATION] = np.radians(lines[:, ROTATION])
-    return out
+    return own.changed(axes=("x", "y", "z"))
+
+
+def _as_kitti_has_them(lines: Array, convention: Convention) -> Array:
+    """Return `camera_boxes` for lines in the camera's frame whose numbers are declared."""
+    x, down, z = lines[:, LOCATION].T
+    numbers = np.column_stack([x, z, -down, lines[:, SIZE], -lines[:, ROTATION]])
+    return np.column_stack([lines[:, ALPHA], from_level(convention.to_ours(numbers))[:, 1:]])
 
 
 def _label_folder(path: Path) -> Path:

@@ -22,6 +22,12 @@ def level_boxes(camera_boxes: Array) -> Array:
     return np.column_stack([x, z, sizes[:, 2] / 2 - down, sizes, -camera_boxes[:, ROTATION]])
 
 
+def from_level(boxes: Array) -> Array:
+    """Invert `level_boxes`, but for alpha."""
+    x, z, up, length, width, height, yaw = boxes.T
+    return np.column_stack([0 * x, height, width, length, x, height / 2 - up, z, -yaw])
+
+
 def to_lidar(camera_boxes: Array, camera_from_lidar: Array, frames: Array) -> Array:
     """Return (N, 7) boxes, given each frame's transform and each box's frame."""
     back = np.linalg.inv(camera_from_lidar)[frames, :3]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,59 +10,81 @@ from ..aliases import Array
 from ..anchors.grid import AnchorGrid
 from ..boxes.convert import wrap_angles
 from ..config.schema import Config
+from ..config.sections import AnchorSet
+from ..diagnosis.finding import Finding
 from .sizes import Sizes, kmeans
 from .trial import Trial, has_volume, serving_sets, with_changes, with_sizes
 
+FEW_LABELS = 10
 _WORTH_SAYING = 0.1  # of a class's objects
 _NO_GRID = 256  # cells this much finer are as good as none
 _EDGE = math.radians(5)
-
-
-class Finding(NamedTuple):
-    kind: str
-    class_name: str | None
-    objects: int  # roughly how many it costs; findings are ranked by this
-    problem: str
-    fix: str
 
 
 def _size(size: Array) -> str:
     return " x ".join(f"{side:.3g}" for side in size)
 
 
-def range_findings(config: Config, boxes: Array, known: Array) -> Iterator[Finding]:
-    inside, total = config.range.holds(boxes), int(known.sum())
+def _rounded(sizes: Array) -> list[list[float]]:
+    return [[float(f"{side:.3g}") for side in size] for size in sizes]
+
+
+def range_findings(config: Config, boxes: Array) -> Iterator[Finding]:
+    inside, spans, clauses = config.range.holds(boxes), {}, []
     for axis, (name, (low, high)) in enumerate(config.range):
-        if (dropped := int((known & ~inside[:, axis]).sum())) > 0.01 * total:
-            first, last = np.quantile(boxes[known, axis], [0.002, 0.998])
-            yield Finding(
-                "range",
-                None,
-                dropped,
-                f"The range drops {dropped / total:.1%} of the labels: their {name} is outside "
-                f"{low:g} to {high:g} m.",
-                f"Widen range.{name} to about [{min(low, math.floor(first)):g}, "
-                f"{max(high, math.ceil(last)):g}], unless those are meant to be left out.",
-            )
+        if (~inside[:, axis]).sum() > 0.01 * len(boxes):
+            clauses.append(f"their {name} is outside {low:g} to {high:g} m")
+            first, last = np.quantile(boxes[:, axis], [0.002, 0.998])
+            spans[name] = _widened(config, axis, min(low, first), max(high, last))
+    if not spans:
+        return
+    changes: dict[str, Any] = {"range": spans}
+    if "z" in spans:  # as many layers as before
+        layers = max(round(np.ptp(config.range.z) / config.voxel_size[2]), 1)
+        changes["voxel_size"] = [
+            *config.voxel_size[:2],
+            round(np.ptp(spans["z"]).item() / layers, 9),
+        ]
+    changes |= {key: None for key in ("map_sizes", "anchor_range") if getattr(config, key)}
+    dropped = int((~inside.all(axis=1)).sum())
+    problem = f"The range drops {dropped / len(boxes):.1%} of the labels: {', or '.join(clauses)}."
+    fix = "Widen it, unless those are meant to be left out."
+    yield Finding("range", None, dropped, problem, fix, changes=changes)
+
+
+def _widened(config: Config, axis: int, low: float, high: float) -> list[float]:
+    """Return a span over `low` to `high` whose voxels a backbone can halve five times."""
+    if axis == 2:
+        return [math.floor(low), math.ceil(high)]
+    step = config.voxel_size[axis] * math.lcm(32, *config.stride)
+    start = (config.range.x, config.range.y)[axis][0]
+    start -= math.ceil((start - low) / step - 1e-9) * step
+    return [round(start, 9), round(start + math.ceil((high - start) / step - 1e-9) * step, 9)]
 
 
 def class_findings(grid: AnchorGrid, class_index: int, boxes: Array) -> Iterator[Finding]:
-    name, rng = grid.config.class_names[class_index], np.random.default_rng(0)
-    boxes = boxes[has_volume(boxes)]
-    if len(boxes) == 0:
-        fix = "Check its name against the labels', list theirs under `labels`, or remove it."
-        yield Finding("no_labels", name, 0, f"{name} has no labels.", fix)
+    config, rng = grid.config, np.random.default_rng(0)
+    name, boxes = config.class_names[class_index], boxes[has_volume(boxes)]
+    if len(boxes) == 0 or not serving_sets(config, class_index):
         return
-    trial = Trial(grid, serving_sets(grid.config, class_index), boxes, rng)
-    for kind, share, problem, fix in (
+    trial = Trial(grid, serving_sets(config, class_index), boxes, rng)
+    for kind, share, problem, fix, changes in (
         *_height(trial),
-        *_footprint(trial, rng),
-        *_direction(grid.config, trial.boxes[:, 6]),
+        *_footprint(config, trial, rng),
+        *_direction(config, trial.boxes[:, 6]),
     ):
-        yield Finding(kind, name, round(share * len(boxes)), f"{name}: {problem}", fix)
+        if len(boxes) < FEW_LABELS and (share < 0.4 or kind in ("yaw", "size_groups")):
+            continue  # so few labels show only what is far off
+        if changes.keys() <= AnchorSet.model_fields.keys():
+            is_own = bool(config.anchor_sets[class_index].sizes)
+            changes = {"classes": {name: changes}} if is_own else {}
+        objects = round(share * len(boxes))
+        yield Finding(kind, name, objects, f"{name}: {problem}", fix, changes=changes or None)
 
 
-_Fault = tuple[str, float, str, str]  # kind, share of the objects, problem, fix
+# The kind, the share of the objects, the problem, the fix, and what it changes in the class's
+# anchors or else in the config.
+_Fault = tuple[str, float, str, str, dict[str, Any]]
 
 
 def _height(trial: Trial) -> Iterator[_Fault]:
@@ -77,10 +99,11 @@ def _height(trial: Trial) -> Iterator[_Fault]:
             f"the anchor is {abs(gap):.2f} m too {'high' if gap > 0 else 'low'}, for objects "
             f"{height:.2f} m tall.",
             f"Set bottom_z to {ground:.2f}.",
+            {"bottom_z": round(ground, 2)},
         )
 
 
-def _footprint(trial: Trial, rng: np.random.Generator) -> Iterator[_Fault]:
+def _footprint(config: Config, trial: Trial, rng: np.random.Generator) -> Iterator[_Fault]:
     sizes, count = trial.boxes[:, 3:6], sum(len(entry.sizes) for entry in trial.sets)
     centres, own = kmeans(sizes, count, rng), trial.anchors(trial.sets)[0][:, 3:6]
     resized = with_sizes(trial.sets, centres, trial.boxes)
@@ -96,13 +119,14 @@ def _footprint(trial: Trial, rng: np.random.Generator) -> Iterator[_Fault]:
             loss,
             f"the anchor is the wrong size: {_size(nearest)} m, for objects of about "
             f"{_size(typical)} m.",
-            f"Use {' and '.join(map(_size, centres))}, or run `lidaranchors fit`.",
+            f"Use {' and '.join(map(_size, centres))}.",
+            {"sizes": _rounded(centres)},
         )
 
     best = resized if ideal > as_given else trial.sets
     ideal, on_grid = max(ideal, as_given), max(trial.reach(resized), trial.reach(trial.sets))
     if ideal - on_grid > _WORTH_SAYING:
-        steps = (1.25, 1.5, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, _NO_GRID)
+        steps = (2, 4, 8, 16, 32, 64, 128, _NO_GRID)  # which keep the range a whole number of cells
         enough = ideal - _WORTH_SAYING / 2
         finer, gained = next(
             ((k, r) for k in steps if (r := trial.reach(best, k)) >= enough), (_NO_GRID, ideal)
@@ -112,8 +136,8 @@ def _footprint(trial: Trial, rng: np.random.Generator) -> Iterator[_Fault]:
             ideal - on_grid,
             f"the {trial.cell:.3g} m cell is too coarse for objects {typical[:2].min():.2g} m "
             f"wide. Even at their own size, anchors reach the threshold for only {on_grid:.0%}.",
-            f"Cells of {trial.cell / finer:.2g} m would reach {gained:.0%}: lower the stride or "
-            "the voxel size.",
+            f"Cells of {trial.cell / finer:.2g} m would reach {gained:.0%}.",
+            _finer_voxels(config, finer),
         )
 
     yaws = tuple(np.arange(8) * math.pi / 8)
@@ -124,7 +148,8 @@ def _footprint(trial: Trial, rng: np.random.Generator) -> Iterator[_Fault]:
             "yaw",
             any_yaw - ideal,
             f"{any_yaw - ideal:.0%} of the objects are turned too far from every anchor.",
-            "Add yaws, such as yaws_deg: [0, 45, 90, 135], or run `lidaranchors fit --yaws`.",
+            "Add yaws.",
+            {"yaws_deg": [0, 45, 90, 135]} | ({"yaws_rad": None} if trial.sets[0].yaws_rad else {}),
         )
 
     if count == 1 and len(sizes) >= 10:
@@ -137,8 +162,15 @@ def _footprint(trial: Trial, rng: np.random.Generator) -> Iterator[_Fault]:
                 gain,
                 f"there are two size groups: {1 - share:.0%} near {_size(small)} m and {share:.0%} "
                 f"near {_size(large)} m.",
-                "Give the class both sizes, or run `lidaranchors fit --sizes auto`.",
+                "Give the class both sizes.",
+                {"sizes": _rounded(pair)},
             )
+
+
+def _finer_voxels(config: Config, factor: float) -> dict[str, Any]:
+    changes: dict[str, Any] = {"map_sizes": None} if config.map_sizes else {}
+    x, y, z = config.voxel_size
+    return {"voxel_size": [x / factor, y / factor, z]} | changes
 
 
 def _direction(config: Config, yaws: Array) -> Iterator[_Fault]:
@@ -158,4 +190,5 @@ def _direction(config: Config, yaws: Array) -> Iterator[_Fault]:
             f"{share:.0%} of the headings lie within 5 degrees of a direction bin's edge, where a "
             "small error turns a box round.",
             f"Set coding.direction_offset to {better:.4f}, to leave {on_edge(better):.0%} there.",
+            {"coding": {"direction_offset": round(float(better), 4)}},
         )

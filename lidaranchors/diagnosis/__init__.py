@@ -1,0 +1,1 @@
+"""Names what is wrong with labels, sweeps and a network's grid."""
