@@ -32,3 +32,12 @@ def test_dataset_format_1():
     assert (frame.names.tolist(), frame.track_ids.tolist()) == (["Car"], ["7"])
     assert frame.points().tolist() == [[1, 2, 3, 9]]
     assert frame.in_labelled_area([[1, 0, 0], [-1, 0, 0]]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("name", ["trained", "trained.onnx", "imported", "imported.onnx"])
+def test_runs_and_exported_models_of_format_1(name):
+    folder = STORED / "run-1"
+    found = la.Detector.load(folder / name, device="cpu")(np.load(folder / "sweep.npy"))
+    rows = np.c_[found.boxes, found.scores, found.classes]
+    for then in np.load((folder / name).with_suffix(".npy")):
+        assert np.abs(rows - then).max(axis=1).min() < 2e-3
