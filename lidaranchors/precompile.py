@@ -62,7 +62,7 @@ def warmup() -> None:
         image_from_camera=[np.eye(3, 4)],
     )
     phase_information(np.zeros((1, 1), np.uint8), np.zeros(1, np.int64), 1, 1)
-    for protocol in ("kitti", "lidar"):
+    for protocol in ("kitti", "lidar", "waymo"):
         la.evaluate(labels, labels, protocol)
 
 

@@ -18,6 +18,7 @@ from lidaranchors.config import mmdet3d_block, openpcdet_block
 from lidaranchors.files import writing
 from tests.config import centerpoint
 from tests.datasets.samples import BOX, CUSTOM, KITTI, TABLE, nuscenes_tables, write
+from tests.datasets.test_labelling_tools import ONE_BOX
 from tests.datasets.test_sweeps import PCD
 from tests.processes import script
 from tests.tuning.test_image_fit import VOC
@@ -80,6 +81,18 @@ MM_INFOS = {
     ],
 }
 
+CLOUD = json.loads(ONE_BOX["Supervisely's own"]["ds0/ann/a.pcd.json"])
+CUBOID = {"type": "cuboid_3d", "label_id": 0, "attributes": {"track_id": 1, "score": 0.5}}
+CUBOID |= {"position": [1, 2, 3], "scale": [1, 2, 3], "rotation": [0, 0, 1]}
+DATUMARO = {
+    "categories": {"label": {"labels": [{"name": "Car"}]}},
+    "items": [{"id": "a", "point_cloud": {"path": "a.pcd"}, "annotations": [CUBOID]}],
+}
+TRACKING = {
+    "label_02/a.txt": "3 1 Car 0 0 0 1 2 3 4 1.5 2 4 1 2 20 0.5\n",
+    "calib/a.txt": KITTI["training/calib/a.txt"],
+}
+
 
 def damaged(rng, content):
     for _ in range(rng.integers(1, 4)):
@@ -117,6 +130,8 @@ def only_clear_errors(naming):
         (TABLE, la.read_dataset),
         (CUSTOM | {"dataset.yaml": DESCRIPTION}, la.read_dataset),
         ({"label/a.json": json.dumps(SUSTECH)}, la.read_dataset),
+        (ONE_BOX["CVAT's tracklets"], la.read_dataset),
+        (TRACKING, la.read_dataset),
         ({"a.pcd": PCD + "1 2 3 4\n" * 3}, lambda folder: la.read_points(folder / "a.pcd")),
         (
             {"a.xml": VOC, "b.txt": "0 .5 .5 .1 .1"},
@@ -127,7 +142,18 @@ def only_clear_errors(naming):
             lambda folder: la.load_config(folder / "c.yaml"),
         ),
     ],
-    ids=["kitti", "custom", "table", "description", "json", "pcd", "image labels", "config"],
+    ids=[
+        "kitti",
+        "custom",
+        "table",
+        "description",
+        "json",
+        "xml",
+        "tracking",
+        "pcd",
+        "image labels",
+        "config",
+    ],
 )
 def test_damaged_bytes(tmp_path, rng, files, read):
     for _ in range(ROUNDS):
@@ -143,6 +169,10 @@ def test_damaged_bytes(tmp_path, rng, files, read):
         ("label/a.json", SUSTECH),
         ("labels/a.json", LABELCLOUD),
         ("found.json", SUBMISSION),
+        ("found.json", json.loads(ONE_BOX["OpenLABEL, on a map"]["a.json"])),
+        ("ann/a.pcd.json", CLOUD),
+        ("annotation.json", CLOUD | {"framesCount": 2, "frames": [{"index": 1, **CLOUD}]}),
+        ("annotations/a.json", DATUMARO),
         ("a.pkl", INFOS),
         ("a.pkl", MM_INFOS),
         *((name, json.loads(text)) for name, text in nuscenes_tables([RECORD], 1).items()),

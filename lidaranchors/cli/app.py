@@ -10,6 +10,7 @@ import typer
 from . import (
     check,
     config,
+    convert,
     demo,
     evaluate,
     export,
@@ -37,6 +38,7 @@ app.command()(predict.predict)
 app.command()(export.export)
 app.command("import")(import_checkpoint.import_checkpoint)
 app.command("eval")(evaluate.evaluate)
+app.command()(convert.convert)
 app.command()(warmup.warmup)
 
 

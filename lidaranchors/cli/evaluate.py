@@ -18,7 +18,7 @@ def evaluate(
     labels: Annotated[Path, typer.Argument(help="A folder or file of labels, or a dataset.yaml.")],
     detections: Annotated[Path, typer.Argument(help="Scored boxes, in any layout.")],
     split: Split = None,
-    protocol: Annotated[str, typer.Option(help="lidar, kitti or nuscenes.")] = "lidar",
+    protocol: Annotated[str, typer.Option(help="lidar, kitti, nuscenes or waymo.")] = "lidar",
     iou: Annotated[
         str | None, typer.Option(help="Thresholds: 0.5, or Car=0.7,Cyclist=0.5.")
     ] = None,

@@ -44,7 +44,21 @@ Report = Annotated[
     Path | None,
     typer.Option(metavar="FILE.html", callback=_html, help="Also write a page with charts."),
 ]
+Written = Annotated[
+    str | None,
+    typer.Option(
+        help="To write: table, openpcdet, kitti, cvat, sustechpoints, labelcloud or waymo. By "
+        "default, by the name."
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
+
+
+def refuse_to_replace(output: Path, force: bool, *inputs: Path) -> None:
+    if output.is_file() and any(own.exists() and output.samefile(own) for own in inputs):
+        raise ValueError(f"{output} is there already, as an input; choose another --output")
+    if output.is_file() and not force:
+        raise ValueError(f"{output} is there already; choose another --output, or add --force")
 
 
 def height_by_width(text: str, option: str) -> tuple[int, int]:

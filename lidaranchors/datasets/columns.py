@@ -27,6 +27,8 @@ COLUMNS = {
     "attributes": Column("box", str, unknown=""),
     "tilts": Column("box", float, unknown=0.0),
     "has_velocity": Column("box", bool, unknown=True),
+    "difficulties": Column("box", int, unknown=-1),
+    "in_no_label_zone": Column("box", bool, unknown=False),
     "image_labels": Column("box", float, (6,), np.nan),
     "camera_boxes": Column("box", float, (8,), np.nan, restates_box=True),
     "world_boxes": Column("box", float, (9,), np.nan, restates_box=True),

@@ -51,6 +51,8 @@ class Dataset(Sequence[Frame]):
     | attributes        | (N,) text | Such as nuScenes' `vehicle.parked`; "" for none           |
     | tilts             | (N,)      | Radians by which the box leaned before it was set upright |
     | has_velocity      | (N,) bool | False where a velocity of 0 stands for an unknown one     |
+    | difficulties      | (N,) int  | Waymo's level, 1 or 2; -1 if not stated                   |
+    | in_no_label_zone  | (N,) bool | The detection overlaps one of Waymo's no-label zones      |
     | image_labels      | (N, 6)    | KITTI's truncation, occlusion, left, top, right, bottom   |
     | camera_boxes      | (N, 8)    | KITTI's alpha, h, w, l, x, y, z, ry; NaN if unknown       |
     | world_boxes       | (N, 9)    | Box and velocity in the world frame; NaN if unknown       |
@@ -79,6 +81,8 @@ class Dataset(Sequence[Frame]):
     attributes: Array | None = None
     tilts: Array | None = None
     has_velocity: Array | None = None
+    difficulties: Array | None = None
+    in_no_label_zone: Array | None = None
     image_labels: Array | None = None
     camera_boxes: Array | None = None
     world_boxes: Array | None = None

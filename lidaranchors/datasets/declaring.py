@@ -12,7 +12,7 @@ from .description import Description
 from .sweeps import POINT_READERS, SweepFiles, sweep_paths
 
 # Keys that only a reader can act on. One that does lists them in its `READS`.
-_FOR_READERS = ("columns", "box_frame", "calibration", "image_size")
+_FOR_READERS = ("columns", "box_frame", "calibration", "image_size", "topic")
 
 
 def check_keys(description: Description, reads: Collection[str]) -> None:

@@ -88,6 +88,7 @@ class Declared(Convention):
     classes: dict[str, Names] = Field(default_factory=dict)
     labelled_area: Annotated[Any, AfterValidator(_area)] = None
     sweeps: str | None = None
+    topic: str | None = None
     point_columns: Annotated[Any, AfterValidator(_point_columns)] = None
     point_type: Annotated[
         tuple[_NumberType, ...],

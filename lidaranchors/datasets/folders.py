@@ -52,6 +52,12 @@ def files_by_id(folder: Path | None, suffixes: Collection[str]) -> dict[str, str
     return {stem: found[stem] for stem in sorted(found)}
 
 
+def starts_with(file: Path | str, mark: bytes) -> bool:
+    """Tell whether a format's mark stands near the start of a file."""
+    with open(file, "rb") as opened:
+        return mark in opened.read(2**14)
+
+
 def only(files: dict[str, str], ids: Sequence[str] | None) -> dict[str, str]:
     """Return the files of the wanted frames, in their order."""
     return files if ids is None else {name: files[name] for name in ids if name in files}

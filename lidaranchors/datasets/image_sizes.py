@@ -11,6 +11,7 @@ import numpy as np
 from ..aliases import Array, Pathish
 from ..files import read_text
 from .folders import files_by_id, subfolder, with_progress
+from .formats.markup import read_xml
 from .formats.records import reading
 from .formats.text import split_lines
 
@@ -110,10 +111,7 @@ def _voc(file: str) -> list[tuple[float, float]]:
             raise KeyError(key)
         return float(text.replace(",", "."))
 
-    try:
-        root = ElementTree.parse(file).getroot()
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise ValueError(f"{file}: not valid XML: {error}") from None
+    root = read_xml(file)
     with reading(file):
         longer = max(number(root, "size/width"), number(root, "size/height"))
         sizes = [

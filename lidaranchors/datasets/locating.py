@@ -16,6 +16,7 @@ from .folders import LABEL_FOLDERS, PART_FOLDERS, SWEEP_FOLDERS, files_by_id, su
 
 _SUFFIXES = (".yaml", ".yml")
 _TABLES = (".csv", ".tsv", ".parquet", ".pkl")
+_RECORDINGS = (".mcap", ".bag", ".db3")
 _VERSION_FOLDER = re.compile(r"v\d+\.\d+(-.*)?")  # nuScenes' and Lyft's
 
 
@@ -58,7 +59,7 @@ def for_testing(description: Description, folder: Path) -> Description:
 
 def _as_given(file: Path, declared: Declared | None) -> Description:
     own = file.with_suffix("")  # of `boxes.csv.yaml`
-    labels = own if own.suffix.lower() in _TABLES and own.is_file() else file.parent
+    labels = own if own.suffix.lower() in _TABLES + _RECORDINGS and own.is_file() else file.parent
     description = Description(declared or Declared(), file, labels)
     return description._replace(labels=description.resolve("labels") or labels)
 
@@ -120,9 +121,8 @@ def _holds_labels(folder: Path) -> bool:
 def _file_to_write(path: Path, shared: Path) -> Path:
     """A table beside other labels needs a file of its own, or it would take their place."""
     is_table = path.suffix.lower() in _TABLES[:3] and path.is_file()
-    return (
-        _own_file(path) if is_table and (shared.exists() or _holds_labels(path.parent)) else shared
-    )
+    is_crowded = is_table and (shared.exists() or _holds_labels(path.parent))
+    return _own_file(path) if is_crowded or path.suffix.lower() in _RECORDINGS else shared
 
 
 def _own_file(path: Path) -> Path:

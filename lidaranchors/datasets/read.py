@@ -17,17 +17,24 @@ from .description import Description
 from .folders import files_by_id, subfolder
 from .formats import (
     argoverse2,
+    datumaro,
     infos,
     kitti,
+    kitti_tracking,
     labelcloud,
     nuscenes,
+    openlabel,
     openpcdet,
+    recordings,
     submission,
+    supervisely,
     sustechpoints,
     table,
+    tao,
+    tracklets,
     unlabelled,
+    waymo,
 )
-from .formats.unread import unread_format
 from .locating import describe, for_testing
 from .rotations import LARGE_TILT
 from .splits import is_test_split, narrowed, read_split
@@ -40,9 +47,17 @@ from .uncalibrated import UncalibratedResults
 FORMATS: dict[str, Any] = {
     "table": table,
     "infos": infos,
+    "waymo": waymo,
+    "recording": recordings,
+    "openlabel": openlabel,
+    "cvat": datumaro,
+    "supervisely": supervisely,
+    "tracklets": tracklets,
     "submission": submission,
     "nuscenes": nuscenes,
     "argoverse2": argoverse2,
+    "kitti_tracking": kitti_tracking,
+    "tao": tao,
     "kitti": kitti,
     "sustechpoints": sustechpoints,
     "labelcloud": labelcloud,
@@ -102,17 +117,23 @@ def read_dataset(
     return dataset
 
 
+def _named(name: str, path: Path, what: str) -> Any:
+    if name == "cvat":  # it exports in three formats
+        return next((own for own in (tracklets, supervisely) if own.recognises(path)), datumaro)
+    return choose(FORMATS, name, what)
+
+
 def _reader(format: Any, path: Path, description: Description) -> Any:
     if isinstance(format, str):
-        return choose(FORMATS, format.lower(), "format")
+        return _named(format.lower(), path, "format")
     if format is not None:
         return format
     if description.declared.layout:
-        return choose(FORMATS, description.declared.layout, f"{description.file}: layout")
+        return _named(description.declared.layout, path, f"{description.file}: layout")
     if isinstance(description.declared.columns, tuple) and path.is_dir():
         return openpcdet
     if description.declared.box_frame and path.is_dir():
-        return kitti
+        return tao if tao.recognises(path) else kitti
     for reader in FORMATS.values():
         if reader.recognises(path):
             return reader
@@ -124,8 +145,8 @@ def _reader(format: Any, path: Path, description: Description) -> Any:
         )
     if description.declared.sweeps and description.declared.labels is None and path.is_dir():
         return unlabelled
-    if cause := unread_format(path):
-        raise ValueError(f"{path}: {cause}")
+    if path.suffix.lower() == ".zip":
+        raise ValueError(f"{path}: unzip it, and give the folder")
     layouts = "".join(
         f"\n  {name}: {getattr(reader, 'LAYOUT', '')}" for name, reader in FORMATS.items()
     )

@@ -53,7 +53,7 @@ def read_points(
     if isinstance(declared.point_columns, int) and not _is_raw(os.fspath(path)):
         raise ValueError(f"{path}: a number of columns is for .bin files; this one states its own")
     try:
-        return _as_declared(_as_stored(Path(path), declared, None), declared)
+        return as_declared(_as_stored(Path(path), declared, None), declared)
     except UnclearWidth as error:
         names = {"point_columns": "columns", "point_type": "dtype"}
         options = ", ".join(f"{names[key]}={value!r}" for key, value in error.likeliest.items())
@@ -97,7 +97,7 @@ def finite(points: Array) -> Array:
     return np.nan_to_num(points[np.isfinite(points[:, :3]).all(axis=1)], posinf=0, neginf=0)
 
 
-def _as_declared(points: Array, declared: Declared) -> Array:
+def as_declared(points: Array, declared: Declared) -> Array:
     points = finite(points)
     if declared.point_units != "m":
         points[:, :3] *= np.float64(METRES[declared.point_units])
@@ -135,7 +135,7 @@ class SweepFiles(Mapping[str, Sweep]):
         return self._description.declared if self._description else _NOTHING_DECLARED
 
     def _load(self, path: str) -> Array:
-        return _as_declared(self.as_stored(path), self._declared)
+        return as_declared(self.as_stored(path), self._declared)
 
     def as_stored(self, path: str) -> Array:
         """Return a file's points in its own units, with those that are not finite."""
@@ -168,6 +168,15 @@ def sweep_paths(folder: Path | None) -> dict[str, str]:
     """Return a folder's sweeps by frame id. That of `a.pcd.bin` is `a`."""
     files = files_by_id(folder, POINT_READERS)
     return {name.removesuffix(".pcd"): path for name, path in files.items()}
+
+
+def sweeps_below(folder: Path | None) -> dict[str, str]:
+    """Like `sweep_paths`, with those of inner folders as `inner/name`."""
+    found: dict[str, str] = {}
+    for inner, _, _ in os.walk(folder) if folder else ():
+        start = Path(os.path.relpath(inner, folder)).parts
+        found |= {"/".join([*start, name]): own for name, own in sweep_paths(Path(inner)).items()}
+    return found
 
 
 def sweeps_in(folder: Path | None) -> SweepFiles:

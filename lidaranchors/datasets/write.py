@@ -1,18 +1,45 @@
-"""Writes labels or detections."""
+"""Writes labels or detections, and says what a format cannot keep of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from ..aliases import Pathish
 from ..boxes.arrays import choose
 from ..files import check_is_new, writing, writing_folder
+from . import layouts
 from .camera import calibration_of
 from .dataset import Dataset
-from .folders import SLASH, is_stray
-from .formats import kitti, openpcdet, table
+from .formats import table, waymo
 from .uncalibrated import AnyFrames, UncalibratedResults, as_dataset
 
-FORMATS = ("table", "openpcdet", "kitti")
+
+class _Target(NamedTuple):
+    keeps: str  # of `_KEPT`, beside boxes and names
+    layout: Callable[[Dataset, Path], list[str]] | None = None  # writes a folder with sweeps
+
+
+FORMATS = {
+    "table": _Target("scores velocity track_ids point_counts sequences timestamps"),
+    "openpcdet": _Target("scores", layouts.for_openpcdet),
+    "kitti": _Target("scores image_labels camera_from_lidar", layouts.for_kitti),
+    "cvat": _Target("scores track_ids", layouts.for_cvat),
+    "sustechpoints": _Target("scores track_ids", layouts.for_sustechpoints),
+    "labelcloud": _Target("scores", layouts.for_labelcloud),
+    "waymo": _Target("scores track_ids point_counts difficulties sequences timestamps"),
+}
+_KEPT = {
+    "velocity": "velocity",
+    "track_ids": "track ids",
+    "point_counts": "point counts",
+    "attributes": "attributes",
+    "difficulties": "difficulty levels",
+    "image_labels": "image boxes, occlusion and truncation",
+    "sequences": "sequences",
+    "timestamps": "timestamps",
+    "world_from_lidar": "poses",
+    "camera_from_lidar": "the calibration",
+}
 
 
 def write_dataset(
@@ -21,68 +48,84 @@ def write_dataset(
     format: str = "table",
     *,
     calibration: Dataset | Pathish | None = None,
-) -> None:
-    """Write boxes, names and scores, whole or not at all. Points are not written.
+    sweeps: bool | None = None,
+) -> list[str]:
+    """Write boxes, names and scores, whole or not at all; return notes on what was not kept.
 
-    | `format`  | `path` is                            | Also keeps                              |
-    |-----------|--------------------------------------|-----------------------------------------|
-    | table     | a .csv, .tsv or .parquet file        | columns after yaw, track ids, point     |
-    |           |                                      | counts, sequences and timestamps        |
-    | openpcdet | a new folder, to hold `labels/*.txt` |                                         |
-    | kitti     | a new folder, to hold `*.txt`        | KITTI's own fields and DontCare rows    |
+    `path` is a .csv, .tsv or .parquet file for a "table", a .bin file for "waymo", and a new folder
+    for "openpcdet", "kitti", "cvat", "sustechpoints" and "labelcloud". The last three are for
+    labelling tools, and get the dataset's sweeps too. With `sweeps=True`, so do "openpcdet" and
+    "kitti", which are then whole datasets to train on.
 
-    KITTI's files are in the camera's frame, so they need the labels, or their folder, as
+    KITTI's files are in the camera's frame, so bare ones need the labels, or their folder, as
     `calibration`, unless the dataset was read with its own.
+
+    >>> import tempfile
+    >>> tracked = Dataset([[9, 0, -1, 4, 2, 1.5, 0]], ["Car"], ["a"], track_ids=["7"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_dataset(tracked, folder, "labelcloud")
+    ['The format labelcloud cannot keep: track ids.']
     """
-    source = (
-        calibration
-        if calibration is None or isinstance(calibration, Dataset)
-        else Path(calibration)
-    )
+    target, path = choose(FORMATS, format, "format"), Path(path)
+    is_given = calibration is None or isinstance(calibration, Dataset)
+    source = calibration if is_given else Path(str(calibration))
+    assert source is None or isinstance(source, Dataset | Path)
     if isinstance(dataset, UncalibratedResults):
+        is_kittis = dataset.as_stated.camera_boxes is not None and not dataset.is_by_position
         if source is not None:
             dataset = dataset.with_calibration(source)
-        elif (
-            format == "kitti"
-            and dataset.as_stated.camera_boxes is not None
-            and not dataset.is_by_position
-        ):
-            dataset = dataset.as_stated
-    path, dataset = Path(path), as_dataset(dataset)
-    if format == "table":
+        elif format == "kitti" and is_kittis:
+            dataset, sweeps = dataset.as_stated, False
+    dataset = as_dataset(dataset)
+    notes = _losses(dataset, format, bool(sweeps))
+    if target.layout is None:
         with writing(path) as scratch:
-            table.write(dataset, scratch)
-    elif format == "openpcdet":
-        _write_folder(dataset, path, "labels", openpcdet.lines(dataset))
-    elif format == "kitti":
-        _write_folder(
-            dataset, path, ".", kitti.lines(dataset, source), kitti.dont_care_lines(dataset)
-        )
-    else:
-        choose(dict.fromkeys(FORMATS), format, "format")
+            (table if format == "table" else waymo).write(dataset, scratch)
+        return notes
+    with writing_folder(path) as root:
+        if format == "openpcdet" and not sweeps:
+            layouts.openpcdet_labels(dataset, root)
+        elif format == "kitti" and not sweeps:
+            layouts.kitti_labels(dataset, root, source)
+        else:
+            notes += target.layout(
+                dataset.replace(points=None) if sweeps is False else dataset, root
+            )
+    return notes
 
 
-def check_writable(path: Path, format: str, calibration: Dataset) -> None:
+def _losses(dataset: Dataset, format: str, with_sweeps: bool) -> list[str]:
+    target, notes = FORMATS[format], []
+    has = {key for key in _KEPT if getattr(dataset, key, None) is not None}
+    has |= {"velocity"} if dataset.boxes[:, 7:].any() else set()
+    lost = [words for key, words in _KEPT.items() if key in has - set(target.keeps.split())]
+    if with_sweeps and dataset.sweeps and target.layout is None:
+        lost.append("sweeps")
+    if dataset.labelled_area is not None and format != "kitti":
+        lost.append("the labelled area")
+    if format == "waymo":
+        if (dataset.starts[1:] == dataset.starts[:-1]).any():
+            lost.append("frames with no boxes")
+        renamed = {name: waymo.TYPES[waymo.type_of(name)] for name in dataset.counts()}
+        if pairs := [f"{old} is {new}" for old, new in renamed.items() if old != new]:
+            notes.append(f"Waymo has four classes, so {', '.join(pairs)}.")
+    return [f"The format {format} cannot keep: {', '.join(lost)}."] * bool(lost) + notes
+
+
+def format_for(path: Path, format: str | None) -> str:
+    """Return the format that was asked for, or else the one that the path's name suggests."""
+    suffix = path.suffix.lower()
+    by_name = "table" if suffix in table.SUFFIXES else "waymo" if suffix == ".bin" else "openpcdet"
+    return (format or by_name).lower()
+
+
+def check_writable(path: Path, format: str, calibration: Dataset | None = None) -> None:
     """Refuse now what `write_dataset` would, ahead of long work."""
-    choose(dict.fromkeys(FORMATS), format, "format")
+    if choose(FORMATS, format, "format").layout:
+        check_is_new(path)
+        if path.suffix.lower() == ".zip":
+            raise ValueError(f"{path}: the format {format} is a folder; zip it afterwards")
     if format == "table" and path.suffix.lower() not in table.SUFFIXES:
         raise ValueError(f"a table's path must end in .csv, .tsv or .parquet, not {path.suffix!r}")
-    if format != "table":
-        check_is_new(path)
-    if format == "kitti":
+    if format == "kitti" and calibration is not None:
         calibration_of(calibration)
-
-
-def _write_folder(
-    dataset: Dataset, path: Path, inner: str, lines: Iterator[str], endings: Iterable[str] = ()
-) -> None:
-    stems = [frame_id.replace("/", SLASH) for frame_id in dataset.ids]
-    are_distinct = len({stem.casefold() for stem in stems}) == len(stems)
-    if not are_distinct or any(is_stray(stem) or "\\" in stem for stem in stems):
-        raise ValueError("these frame ids do not make distinct, plain file names; write a table")
-    with writing_folder(path) as root:
-        (root / inner).mkdir(exist_ok=True)
-        last_lines = iter(endings)
-        for stem, start, stop in zip(stems, dataset.starts, dataset.starts[1:], strict=False):
-            text = "".join(next(lines) for _ in range(start, stop)) + next(last_lines, "")
-            (root / inner / f"{stem}.txt").write_text(text, encoding="utf-8")

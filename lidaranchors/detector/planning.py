@@ -23,7 +23,6 @@ from .running import column_highs
 _POINTLESS = ("convention", "units", "world_frame", "no_points", "no_labels")  # among the causes
 _SWEEPS_MEASURED = 12
 _PASTED = 12  # objects a frame, of the commonest class
-_BLOCKS, _ONE_IN = 24, 8
 _ROUND_CELLS = (1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.4, 8)
 _USUAL_CELLS, _MOST_CELLS_A_SIDE = 12_000, 2048  # occupied in a sweep; and of the whole map
 # What trains this network best, wherever a config is silent.
@@ -37,19 +36,6 @@ _RECIPE = {
 def digest_of(dataset: Dataset) -> str:
     text = repr([dataset.ids, dataset.counts(), dataset.starts.tolist()])
     return hashlib.sha256(text.encode() + dataset.boxes.astype("<f4").tobytes()).hexdigest()[:16]
-
-
-def frames_to_hold_out(dataset: Dataset) -> Array:
-    """Flag about an eighth: whole drives, or else runs of frames, as neighbours are alike."""
-    groups = np.arange(len(dataset)) * min(_BLOCKS, len(dataset)) // len(dataset)
-    if dataset.sequences is not None:
-        _, drives, sizes = np.unique(dataset.sequences, return_inverse=True, return_counts=True)
-        order = np.random.default_rng(0).permutation(len(sizes))
-        order = order[sizes[order] <= len(dataset) / 3]
-        if len(order):
-            before = sizes[order].cumsum() - sizes[order]
-            return np.isin(drives, order[before < len(dataset) / _ONE_IN])
-    return groups % _ONE_IN == _ONE_IN // 2
 
 
 def usual_epochs(frames: int) -> int:

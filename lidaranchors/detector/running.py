@@ -61,7 +61,10 @@ class Detector:
         return boxes, np.empty(0, np.float32), np.empty(0, np.int64)
 
     def predict(self, frames: AnyFrames) -> Dataset:
-        """Return the detections in each frame that has a sweep, reading one sweep at a time."""
+        """Return the detections in each frame that has a sweep, reading one sweep at a time.
+
+        The result has the sweeps, sequences and timestamps of those frames.
+        """
         dataset, found = as_dataset(frames), {}
         for frame in with_progress([own for own in dataset if own.has_points], "Detecting"):
             points = frame.points()
@@ -71,7 +74,10 @@ class Detector:
                 raise ValueError(f"frame {frame.id!r}: {error}") from None
         if not found:
             raise ValueError("no frame has a sweep; give `sweeps` in dataset.yaml")
-        return Dataset.from_detections(found, self.config.class_names)
+        source = dataset.select(list(map(dataset.place_of, found)))
+        return Dataset.from_detections(found, self.config.class_names).replace(
+            points=source.sweeps, sequences=source.sequences, timestamps=source.timestamps
+        )
 
     def export(self, path: Pathish) -> float:
         """Write one `.onnx` file, checked against PyTorch; return the largest difference."""

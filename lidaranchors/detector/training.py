@@ -8,6 +8,7 @@ from ..aliases import Pathish
 from ..config.load import ConfigSource, load_config
 from ..config.validation import validated
 from ..datasets.dataset import Dataset
+from ..datasets.splits import frames_to_hold_out
 from ..datasets.uncalibrated import AnyFrames, as_dataset
 from ..files import require
 from .model import AnyModel, Model
@@ -50,7 +51,7 @@ def train(
     if len(frames.boxes) == 0:
         raise ValueError("the frames with sweeps have no labels to train on")
     if validation is None:
-        is_held = planning.frames_to_hold_out(frames)
+        is_held = frames_to_hold_out(frames)
         is_held &= len(frames.select(~is_held).boxes) > 0
         frames, held_out = frames.select(~is_held), frames.select(is_held)
     else:

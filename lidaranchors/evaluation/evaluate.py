@@ -13,12 +13,14 @@ from .lidar import evaluate_lidar
 from .nuscenes import evaluate_nuscenes
 from .result import Evaluation
 from .settings import Settings
+from .waymo import evaluate_waymo
 
 # Each takes labels, detections and settings, changes none of them, and returns its result.
 PROTOCOLS: dict[str, Callable[..., Evaluation]] = {
     "lidar": evaluate_lidar,
     "kitti": evaluate_kitti,
     "nuscenes": evaluate_nuscenes,
+    "waymo": evaluate_waymo,
 }
 
 
@@ -31,7 +33,7 @@ def evaluate(
     region: Any = None,
     config: ConfigSource | None = None,
 ) -> Evaluation:
-    """Score detections by the "lidar", "kitti" or "nuscenes" protocol. Frames pair up by id.
+    """Score detections by the "lidar", "kitti", "nuscenes" or "waymo" protocol, frame by frame.
 
     The options are for "lidar". `iou_thresholds` is one IoU, or one by class; the default is 0.7
     for classes of 4 m² or more, and otherwise 0.5. `region` is a Shapely polygon, its WKT or its

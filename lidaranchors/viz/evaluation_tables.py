@@ -9,6 +9,7 @@ from ..evaluation.kitti import DIFFICULTIES, KittiEvaluation
 from ..evaluation.lidar import LidarEvaluation
 from ..evaluation.nuscenes import ERRORS, NuscenesEvaluation
 from ..evaluation.result import Evaluation
+from ..evaluation.waymo import LEVELS, WaymoEvaluation
 from .tables import Table, number, percent
 
 _MOST_CONFUSED = 11  # classes in a matrix that can still be read
@@ -167,4 +168,25 @@ def _nuscenes(result: NuscenesEvaluation) -> Iterator[Table]:
         f"mAP {metrics['mean_ap']:.4f}, NDS {metrics['nd_score']:.4f}",
         ("Class", "AP", "ATE", "ASE", "AOE", "AVE", "AAE"),
         [(name, *(number(c[key]) for key in ("ap", *ERRORS))) for name, c in rows.items()],
+    )
+
+
+@_metric_tables.register
+def _waymo(result: WaymoEvaluation) -> Iterator[Table]:
+    def cells(figures: dict[str, Any]) -> list[str]:
+        return [number(figures[level][key], 4) for level in LEVELS for key in ("ap", "aph")]
+
+    metrics, header = result.metrics, ("L1 AP", "L1 APH", "L2 AP", "L2 APH")
+    rows = {name: metrics["classes"][name] for name in result.curves}
+    rows["Mean, without Sign" if "Sign" in rows else "Mean"] = metrics["mean"]
+    yield Table("By class", ("Class", *header), [(k, *cells(own)) for k, own in rows.items()])
+    yield Table(
+        "By range",
+        ("Class", "Metres", *header),
+        [
+            (name, band, *cells(own))
+            for name in result.curves
+            for band, own in metrics["ranges"][name].items()
+        ],
+        2,
     )

@@ -191,5 +191,5 @@ def test_unlabelled_sweeps(tmp_path, run):
         assert frame.id == "a" and len(frame.boxes) == 0 and np.array_equal(frame.points(), points)
     assert run("view", tmp_path / "testing", "--bev", "--output", tmp_path / "a.png")[0] == 0
     write(tmp_path, {"testing/ann/a.json": '{"figures": []}'})
-    with pytest.raises(ValueError, match="Supervisely"):
+    with pytest.raises(ValueError, match="not a layout of labels"):
         la.read_dataset(tmp_path / "testing")

@@ -150,22 +150,6 @@ def test_an_argoverse_table_under_another_name(data, tmp_path):
     assert la.evaluate(labels, found).metrics["mean"]["ap_3d"] == 100
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        ("openlabel/tumtraf", "OpenLABEL"),
-        ("openlabel/osdar23/1_calibration_1.1_labels.json", "OpenLABEL"),
-        ("supervisely", "Supervisely"),
-        ("cvat/supervisely", "Supervisely"),
-        ("kitti_raw", "tracklet"),
-        ("ros/ouster.mcap", "MCAP"),
-    ],
-)
-def test_formats_with_no_reader_are_named(data, name, cause):
-    with pytest.raises(ValueError, match=cause):
-        la.read_dataset(data / name)
-
-
 def test_sweeps_that_were_once_misread(shared):
     folder = shared / "faults/input"
     for name, shape in (("four_floats_refused", (2000, 4)), ("seven_floats", (300, 7))):

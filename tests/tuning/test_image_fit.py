@@ -58,7 +58,7 @@ def test_keypoints_are_not_outlines(tmp_path):
     ("files", "message"),
     [
         ({"a.txt": "0 0.5 0.5 0.1 0.1\n0 50 50 20 20"}, "a.txt, line 2: expected a class"),
-        ({"a.xml": VOC[:99]}, "a.xml: not valid XML"),
+        ({"a.xml": VOC[:99]}, "a.xml, line 2: not valid XML"),
         ({"a.xml": VOC.replace("xmax", "right")}, "a.xml: 'xmax' is missing"),
         ({"a.md": ""}, "holds no YOLO"),
     ],

@@ -77,3 +77,11 @@ def _checked_body(body: bytes, encoding: str, count: int, point_size: int) -> by
             f"does not hold the {count:,} points that its header claims; is it cut short?"
         )
     return body
+
+
+def write(path: Path, points: Array) -> None:
+    """Write (P, 3) or (P, 4) points, whose fourth column is the intensity."""
+    pypcd4 = require("pypcd4", "formats", "Writing PCD files")
+    names = ("x", "y", "z", "intensity")[: points.shape[1]]
+    cloud = pypcd4.PointCloud.from_points(points, names, [points.dtype.type] * len(names))
+    cloud.save(path, encoding=pypcd4.Encoding.BINARY)

@@ -18,7 +18,7 @@ from ..dataset import Dataset
 from ..description import Description
 from ..folders import LABEL_FOLDERS, SWEEP_FOLDERS, files_by_id, only, subfolder
 from ..locating import describe
-from ..sweeps import sweeps_in
+from ..sweeps import SweepFiles, sweeps_in
 from ..uncalibrated import UncalibratedResults
 from .kitti_calibration import camera_tilts, read_calibrations
 from .kitti_camera import (
@@ -33,7 +33,7 @@ from .kitti_camera import (
     to_lidar,
 )
 from .labelcloud import stated_format
-from .text import as_fields, check_numbers, first_fields, is_number, read_text_boxes
+from .text import TextBoxes, as_fields, check_numbers, first_fields, is_number, read_text_boxes
 
 LAYOUT = "label_2/ and calib/, or a folder of result files"
 READS = {"box_frame", "calibration", "image_size", *Convention.model_fields}
@@ -57,22 +57,20 @@ def read(
     folder, declared = _label_folder(path), description.declared
     dialect = stated_format(folder)
     box_frame = declared.box_frame or ("lidar" if dialect == "kitti_untransformed" else "camera")
+    if box_frame == "lidar":
+        return in_lidar_frame(path, ids, description)
     stated = _read_lines(folder, ids)
     lines = np.asarray(stated.camera_boxes)
-    if box_frame == "lidar":
-        numbers = np.column_stack([lines[:, LOCATION], lines[:, SIZE], lines[:, ROTATION]])
-        boxes = convention_of(description, False).to_ours(numbers)
-        return stated.replace(boxes=boxes, camera_boxes=None, image_labels=None, dont_care=None)
     if declared.model_fields_set & Convention.model_fields.keys():
         lines = _as_kitti_has_them(lines, convention_of(description, True))
         stated = stated.replace(boxes=level_boxes(lines), camera_boxes=lines)
 
     calibration = description.resolve("calibration") or subfolder(folder.parent, "calib")
     if calibration is not None:
-        placed = _placed(stated, read_calibrations(calibration, stated.ids, description))
+        matrices = read_calibrations(calibration, stated.ids, description)
         if dialect == "kitti":
-            return _as_labelcloud_drew_them(placed)
-        return placed.replace(labelled_area="camera" if is_labelled_in_view(placed) else None)
+            return _as_labelcloud_drew_them(_placed(stated, matrices))
+        return calibrated(stated, matrices)
 
     problem = (
         f"{folder}: KITTI's boxes are in the camera's frame, and the calibration is missing: there "
@@ -81,6 +79,19 @@ def read(
     otherwise = f"If the lines are in the LiDAR frame, {description.advice(box_frame='lidar')}"
     reason = f"{problem} For results, use read_dataset(path, calibration=labels). {otherwise}"
     return UncalibratedResults(reason, stated, partial(results_to_lidar, reason))
+
+
+def in_lidar_frame(path: Path, ids: Sequence[str] | None, description: Description) -> Dataset:
+    stated = _read_lines(_label_folder(path), ids)
+    lines = np.asarray(stated.camera_boxes)
+    numbers = np.column_stack([lines[:, LOCATION], lines[:, SIZE], lines[:, ROTATION]])
+    boxes = convention_of(description, False).to_ours(numbers)
+    return stated.replace(boxes=boxes, camera_boxes=None, image_labels=None, dont_care=None)
+
+
+def calibrated(stated: Dataset, calibration: dict[str, Array]) -> Dataset:
+    placed = _placed(stated, calibration)
+    return placed.replace(labelled_area="camera" if is_labelled_in_view(placed) else None)
 
 
 def convention_of(description: Description, is_in_camera: bool) -> Convention:
@@ -113,28 +124,34 @@ def _label_folder(path: Path) -> Path:
 
 
 def _read_lines(folder: Path, ids: Sequence[str] | None) -> Dataset:
-    """Return the objects on the camera's own axes."""
     files = only(files_by_id(folder, [".txt"]), ids)
-    text = read_text_boxes(files, _parse_line, 14, "a class, 14 numbers and perhaps a score")
+    text = read_text_boxes(files, parse_line, 14, "a class, 14 numbers and perhaps a score")
+    return objects_in(text, sweeps_in(subfolder(folder.parent, *SWEEP_FOLDERS)))
+
+
+def objects_in(text: TextBoxes, sweeps: SweepFiles, track_ids: Array | None = None) -> Dataset:
+    """Return the objects on the camera's own axes."""
     pictures, solids = text.numbers[:, _IMAGE_LABELS], text.numbers[:, _CAMERA_BOXES]
     regions = [name for name in text.names.values if name.lower() == "dontcare"]
     is_object = np.array([name not in regions for name in text.names.values], bool)
     is_object, frames = is_object[text.names.codes], text.frames.codes
     check_numbers(text.numbers, solids[:, SIZE] * is_object[:, None], text.where)
-    region_starts = np.searchsorted(frames[~is_object], np.arange(len(files) + 1))
+    rows = np.flatnonzero(~is_object)[np.argsort(frames[~is_object], kind="stable")]
+    region_starts = np.searchsorted(frames[rows], np.arange(len(text.frames.values) + 1))
     return Dataset(
         level_boxes(solids[is_object]),
         text.names.without(regions, is_object),
         Coded(text.frames.values, frames[is_object]),
         None if text.scores is None else text.scores[is_object],
-        points=sweeps_in(subfolder(folder.parent, *SWEEP_FOLDERS)),
+        points=sweeps,
+        track_ids=None if track_ids is None else track_ids[is_object],
         camera_boxes=solids[is_object],
         image_labels=pictures[is_object],
-        dont_care=Ragged(pictures[~is_object, IMAGE_BOX], region_starts),
+        dont_care=Ragged(pictures[rows, IMAGE_BOX], region_starts),
     )
 
 
-def _parse_line(fields: list[str]) -> tuple[str, list[str]]:
+def parse_line(fields: list[str]) -> tuple[str, list[str]]:
     if len(fields) <= 15:
         return fields[0], fields[1:]
     words = 1

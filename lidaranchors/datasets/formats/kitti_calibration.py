@@ -3,13 +3,15 @@
 import contextlib
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ...aliases import Array
 from ...files import read_text
+from ..camera import calibration_of
+from ..dataset import Dataset
 from ..description import Description
 from ..folders import files_by_id, subfolder, with_progress
 
@@ -120,3 +122,24 @@ def _image_size(projection: Array, image: str | None, description: Description) 
             if picture.width > across and picture.height > down:
                 return picture.size
     return _KITTI_IMAGES.get((focal, across, down), (-1, -1))
+
+
+def nominal(count: int) -> dict[str, Array]:
+    """Return for so many frames a camera like KITTI's, at the sensor and looking along x."""
+    turn = [[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1]]
+    projection = [[722, 0, 610, 0], [0, 722, 173, 0], [0, 0, 1, 0]]
+    return {
+        "camera_from_lidar": np.tile(turn, (count, 1, 1)),
+        "image_from_camera": np.tile(projection, (count, 1, 1)),
+        "image_sizes": np.tile(_KITTI_IMAGES[722, 610, 173], (count, 1)),
+    }
+
+
+def documents(dataset: Dataset) -> Iterator[str]:
+    """Yield each frame's file. The frameworks find a matrix by the number of its line."""
+    for camera_from_lidar, projection in zip(*calibration_of(dataset), strict=True):
+        matrices = dict.fromkeys(("P0", "P1", "P2", "P3"), projection)
+        matrices |= {"R0_rect": np.eye(3), "Tr_velo_to_cam": camera_from_lidar[:3]}
+        matrices |= {"Tr_imu_to_velo": np.eye(3, 4)}
+        rows = {key: " ".join(map(repr, own.ravel().tolist())) for key, own in matrices.items()}
+        yield "".join(f"{key}: {numbers}\n" for key, numbers in rows.items())

@@ -1,7 +1,9 @@
 """The labelCloud tool's centroid and vertex labels. Its two KITTI dialects are in `kitti.py`."""
 
+import colorsys
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,16 @@ from ..description import Description
 from ..folders import files_by_id, only, subfolder
 from ..rotations import set_upright, set_upright_by_angles
 from ..sweeps import sweeps_in
-from .records import JsonObject, read_json, read_json_frames, reading, xyz
+from .records import (
+    JsonObject,
+    as_xyz,
+    read_json,
+    read_json_frames,
+    reading,
+    score_in,
+    with_scores,
+    xyz,
+)
 
 LAYOUT = "labels/*.json, with pointclouds/ beside it"
 READS = {"yaw_units"}
@@ -49,7 +60,7 @@ def read(path: Path, ids: Sequence[str] | None, description: Description) -> Dat
         turned[:, 6:] = wrap_angles(np.radians(turned[:, 6:]))
     boxes[has_angles], tilts[has_angles] = set_upright_by_angles(turned, "xyz")
     sweeps = sweeps_in(subfolder(folder.parent, "pointclouds"))
-    return Dataset(boxes, found.names, found.frames, points=sweeps, tilts=tilts)
+    return Dataset(boxes, found.names, found.frames, found.scores, points=sweeps, tilts=tilts)
 
 
 def _label_folder(path: Path) -> Path:
@@ -61,7 +72,8 @@ def _parse(record: Any) -> JsonObject:
     if "vertices" not in record:
         size = [float(record["dimensions"][side]) for side in ("length", "width", "height")]
         angles = xyz({"x": 0, "y": 0} | record["rotations"])
-        return JsonObject(record["name"], [*xyz(record["centroid"]), *size, *angles, *[0.0] * 9])
+        numbers = [*xyz(record["centroid"]), *size, *angles, *[0.0] * 9]
+        return JsonObject(record["name"], numbers, score=score_in(record))
     vertices = np.asarray_chkfinite(record["vertices"], float).reshape(8, 3)
     edges = vertices[[3, 1, 4]] - vertices[0]  # along the length, the width and the height
     size = [math.hypot(*edge) for edge in edges]
@@ -87,3 +99,31 @@ def _is_in_degrees(folder: Path, angles: Array, description: Description) -> boo
             f"With the right one, {description.advice(yaw_units='radians')}"
         )
     return False
+
+
+def documents(dataset: Dataset, stems: list[str]) -> Iterator[str]:
+    for frame, stem in zip(dataset, stems, strict=True):
+        records = [
+            {
+                "name": name,
+                "centroid": as_xyz(box[:3]),
+                "dimensions": dict(zip(("length", "width", "height"), box[3:6], strict=True)),
+                "rotations": as_xyz([0, 0, math.degrees(box[6]) % 360]),
+            }
+            for box, name in zip(frame.boxes.tolist(), frame.names.tolist(), strict=True)
+        ]
+        place = {
+            "folder": "pointclouds",
+            "filename": f"{stem}.pcd",
+            "path": f"pointclouds/{stem}.pcd",
+        }
+        yield json.dumps(place | {"objects": with_scores(frame, records)})
+
+
+def write_settings(dataset: Dataset, folder: Path) -> None:
+    classes = []
+    for k, name in enumerate(dataset.class_names or ["unassigned"]):
+        colour = bytes(round(255 * part) for part in colorsys.hsv_to_rgb(0.618 * k % 1, 0.7, 1))
+        classes.append({"name": name, "id": k, "color": f"#{colour.hex()}"})
+    settings = {"classes": classes, "default": 0, "type": "object_detection"}
+    (folder / _SETTINGS).write_text(json.dumps(settings | {"format": "centroid_abs"}, indent=2))

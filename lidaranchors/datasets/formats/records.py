@@ -11,6 +11,8 @@ from ...aliases import Array, Pathish
 from ...files import read_text
 from ..coded import Coded
 from ..folders import with_progress
+from ..frame import Frame
+from .collecting import scores_of
 from .text import check_numbers
 
 
@@ -43,6 +45,7 @@ class JsonObject(NamedTuple):
     name: Any
     numbers: list[float]  # the centre and the size, then the rotation in the format's own way
     track_id: Any = None
+    score: float | None = None
 
 
 class JsonBoxes(NamedTuple):
@@ -50,6 +53,7 @@ class JsonBoxes(NamedTuple):
     frames: Coded
     numbers: Array
     track_ids: list[str]
+    scores: Any
 
 
 def read_json_frames(
@@ -78,4 +82,20 @@ def read_json_frames(
         Coded(list(files), np.array(frames, int)),
         rows,
         ["" if each.track_id is None else str(each.track_id) for each in found],
+        scores_of([each.score for each in found]),
     )
+
+
+def score_in(record: Mapping[str, Any]) -> float | None:
+    return None if record.get("score") is None else float(record["score"])
+
+
+def with_scores(frame: Frame, records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The labelling tools pass over this key."""
+    if frame.scores is None:
+        return records
+    return [own | {"score": s} for own, s in zip(records, frame.scores.tolist(), strict=True)]
+
+
+def as_xyz(values: list[float]) -> dict[str, float]:
+    return dict(zip("xyz", values, strict=True))

@@ -15,7 +15,6 @@ from ..uncalibrated import UncalibratedResults
 from . import nuscenes
 from .records import read_json, reading
 from .text import check_numbers
-from .unread import unread_format
 
 LAYOUT = "a nuScenes submission's .json file"
 
@@ -27,8 +26,7 @@ def recognises(path: Path) -> bool:
 def read(path: Path, ids: Sequence[str] | None) -> UncalibratedResults:
     content = read_json(path)
     if not isinstance(content, dict) or "results" not in content:
-        cause = unread_format(path) or "not a nuScenes submission; for labels, give their folder"
-        raise ValueError(f"{path}: {cause}")
+        raise ValueError(f"{path}: not a nuScenes submission; for labels, give their folder")
     with reading(path):
         results = content["results"]
         records = [record for listed in results.values() for record in listed]

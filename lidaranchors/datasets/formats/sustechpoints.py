@@ -1,6 +1,7 @@
 """A scene of the SUSTechPOINTS labelling tool."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,8 @@ from ..dataset import Dataset
 from ..folders import files_by_id, only, subfolder
 from ..rotations import set_upright_by_angles
 from ..sweeps import sweeps_in
-from .records import JsonObject, read_json_frames, xyz
+from .collecting import THREE_JS
+from .records import JsonObject, as_xyz, read_json_frames, score_in, with_scores, xyz
 
 LAYOUT = "label/*.json, with lidar/ beside it"
 
@@ -20,9 +22,10 @@ def recognises(path: Path) -> bool:
 def read(path: Path, ids: Sequence[str] | None) -> Dataset:
     sweeps = sweeps_in(subfolder(_root(path), "lidar", "pcd"))
     found = read_json_frames(only(_files(path), ids), _objects, _parse, 9)
-    boxes, tilts = set_upright_by_angles(found.numbers, "zyx")  # as three.js turns them
+    boxes, tilts = set_upright_by_angles(found.numbers, THREE_JS)
+    tracks = found.track_ids if any(found.track_ids) else None
     return Dataset(
-        boxes, found.names, found.frames, points=sweeps, tilts=tilts, track_ids=found.track_ids
+        boxes, found.names, found.frames, found.scores, points=sweeps, tilts=tilts, track_ids=tracks
     )
 
 
@@ -41,4 +44,17 @@ def _objects(content: Any) -> list[Any]:
 def _parse(record: Any) -> JsonObject:
     pose = record["psr"]
     numbers = [*xyz(pose["position"]), *xyz(pose["scale"]), *xyz(pose["rotation"])]
-    return JsonObject(record["obj_type"], numbers, record.get("obj_id"))
+    return JsonObject(record["obj_type"], numbers, record.get("obj_id"), score_in(record))
+
+
+def documents(dataset: Dataset) -> Iterator[str]:
+    for frame in dataset:
+        tracks = [""] * len(frame.names) if frame.track_ids is None else frame.track_ids.tolist()
+        records = []
+        for box, name, track in zip(
+            frame.boxes.tolist(), frame.names.tolist(), tracks, strict=True
+        ):
+            parts = {"position": box[:3], "scale": box[3:6], "rotation": [0, 0, box[6]]}
+            pose = {key: as_xyz(values) for key, values in parts.items()}
+            records.append({"psr": pose, "obj_type": name, "obj_id": track})
+        yield json.dumps(with_scores(frame, records))
