@@ -20,6 +20,7 @@ SUITES = [
     "loading",
     "tuning",
     "evaluation",
+    "waymo",
     "training",
     "detector",
     "frameworks",

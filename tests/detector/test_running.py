@@ -99,3 +99,24 @@ def test_a_damaged_run(trained, tmp_path, name, change, message):
     (tmp_path / "run" / name).write_bytes(change((trained / "run" / name).read_bytes()))
     with pytest.raises(ValueError, match=message):
         la.Detector.load(tmp_path / "run")
+
+
+@pytest.mark.parametrize("format", ["cvat", "sustechpoints", "labelcloud"])
+def test_pre_labels_have_their_sweeps_and_open_in_view(run, trained, tmp_path, format):
+    command = "predict", trained / "run", trained / "unseen/points", "--min-score", 0.3
+    assert run(*command, "--format", format, "--output", tmp_path / "out")[0] == 0
+    found, labels = la.read_dataset(tmp_path / "out"), la.read_dataset(trained / "unseen")
+    assert la.evaluate(labels, found, iou_thresholds=0.5).metrics["mean"]["ap_3d"] > 60
+    assert np.array_equal(found[0].points(), labels[0].points())
+    assert run("view", tmp_path / "out", "--bev", "--output", tmp_path / "a.png")[0] == 0
+
+
+def test_predict_runs_on_a_recording(run, trained, tmp_path):
+    from tests.datasets.test_recordings import record
+
+    frame = la.read_dataset(trained / "unseen")[0]
+    points = frame.points()[: len(frame.points()) // 2 * 2] * [1, 1, 1, 2]
+    bag = record(tmp_path / "drive", [("/points", 5 * 10**9, points)])
+    assert run("predict", trained / "run", bag, "--output", tmp_path / "found.csv")[0] == 0
+    found = la.read_dataset(tmp_path / "found.csv")
+    assert found.timestamps.tolist() == [5] and la.iou_3d(found.boxes, frame.boxes).max() > 0.5

@@ -1,6 +1,7 @@
 """Against an unmodified, unbuilt checkout of OpenPCDet, named by OPENPCDET_CHECKOUT."""
 
 import contextlib
+import logging
 import os
 import runpy
 import shutil
@@ -208,6 +209,24 @@ def test_its_own_programs_run_through_the_launcher(frames, shared, tmp_path):
     (log,) = tmp_path.glob("output/**/log_eval_*.txt")
     assert "Car AP_R40@0.70, 0.70, 0.70" in log.read_text()
     assert la.import_checkpoint(checkpoint, path, tmp_path / "run").model.columns == 4
+
+
+def test_its_custom_dataset_trains_on_a_converted_folder(shared, tmp_path):
+    la.write_dataset(
+        la.read_dataset(shared / "data/supervisely"), tmp_path, "openpcdet", sweeps=True
+    )
+    model, config, _ = built(CHECKOUT / "tools/cfgs" / STOCK["kitti"])
+    from pcdet.datasets.custom.custom_dataset import CustomDataset
+    from pcdet.models import load_data_to_gpu
+
+    data = config.DATA_CONFIG
+    data.DATA_AUGMENTOR.DISABLE_AUG_LIST = ["gt_sampling"]
+    data.MAP_CLASS_TO_KITTI = {}
+    dataset = CustomDataset(data, ["car", "pedestrian", "truck"], True, tmp_path, logging.root)
+    dataset.custom_infos = dataset.get_infos(dataset.class_names, num_workers=1)
+    load_data_to_gpu(batch := dataset.collate_batch([dataset[0]]))
+    assert len(dataset) > 20 and batch["gt_boxes"].shape[1] > 0
+    assert model.train()(batch)[0]["loss"].isfinite()
 
 
 def test_every_config_with_an_anchor_or_centre_head_loads():

@@ -55,7 +55,10 @@ def _add(found: Collector, frame: int, record: Any, names: list[str], place: str
         raise ValueError(f"label_id {record['label_id']!r:.20} is none of the {len(names)} labels")
     (x, y, z), (length, width, height) = record["position"], map(abs, record["scale"])
     roll, pitch, yaw = record["rotation"]
-    numbers, name = [x, y, z, length, width, height, roll, pitch, yaw], names[record["label_id"]]
+    numbers, name = (
+        [x, y, z, length, width, height, roll, pitch, yaw],
+        names[int(record["label_id"])],
+    )
     found.box(frame, name, numbers, place, attributes.get("track_id"), attributes.get("score"))
 
 
