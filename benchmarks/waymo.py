@@ -15,6 +15,7 @@ import numpy as np
 
 import lidaranchors as la
 
+from .scenes import shared
 from .timing import Case
 
 FRAMES, LABELS, DETECTIONS = 100, 60, 150
@@ -47,8 +48,30 @@ def crowds(rng: np.random.Generator) -> dict[str, np.ndarray]:
     }
 
 
+def recorded() -> dict[str, np.ndarray]:
+    """The crowds of the tests."""
+    data = np.load(shared("data/waymo/crowds.npz"))
+    seen = data["label_points"] > 0
+    return {
+        "ground_truth_bbox": data["labels"][seen].astype(np.float32),
+        "ground_truth_type": data["label_types"][seen].astype(np.uint8),
+        "ground_truth_frame_id": data["label_frames"][seen],
+        "ground_truth_difficulty": np.where(data["label_points"][seen] > 5, 1, 2).astype(np.uint8),
+        "ground_truth_speed": np.zeros((seen.sum(), 2), np.float32),
+        "prediction_bbox": data["detections"].astype(np.float32),
+        "prediction_type": data["detection_types"].astype(np.uint8),
+        "prediction_frame_id": data["detection_frames"],
+        "prediction_score": data["scores"].astype(np.float32),
+        "prediction_overlap_nlz": np.zeros(len(data["scores"]), bool),
+    }
+
+
 def cases(rng: np.random.Generator) -> Iterator[Case]:
-    given = crowds(rng)
+    yield from _beside_waymo("the tests' crowds", recorded())
+    yield from _beside_waymo("groups of three", crowds(rng))
+
+
+def _beside_waymo(scene: str, given: dict[str, np.ndarray]) -> Iterator[Case]:
     labels, found = (
         la.Dataset(given[f"{k}_bbox"], NAMES[given[f"{k}_type"]], given[f"{k}_frame_id"])
         for k in ("ground_truth", "prediction")
@@ -57,10 +80,8 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     labels = labels.replace(difficulties=levels, point_counts=np.full(len(levels), 9))
     found = found.replace(scores=given["prediction_score"])
     ours = partial(la.evaluate, labels, found, "waymo")
-    name = f"{FRAMES} frames of {LABELS} labels and {DETECTIONS} detections"
+    name = f"{FRAMES} frames of {LABELS} labels and {DETECTIONS} detections: {scene}"
     with tempfile.TemporaryDirectory() as folder:
-        la.write_dataset(found, file := Path(folder, "found.bin"), "waymo")
-        yield Case("Read those detections from a .bin file", partial(la.read_dataset, file))
         if "WAYMO_PYTHON" not in os.environ:
             yield Case(name, ours)
             return

@@ -7,7 +7,7 @@ import json
 import sys
 
 import numpy as np
-from waymo_open_dataset.metrics.ops.python import py_metrics_ops
+from waymo_open_dataset.metrics.ops import py_metrics_ops
 from waymo_open_dataset.protos import breakdown_pb2, metrics_pb2
 
 config = metrics_pb2.Config(

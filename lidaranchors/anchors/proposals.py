@@ -10,10 +10,11 @@ from ..aliases import Array, ArrayOrTensor
 from ..boxes.arrays import as_boxes, as_indices, as_limit, choose, to_numpy
 from ..boxes.coding import encode
 from ..boxes.devices import all_like_input
-from ..boxes.image import encode_image, from_image_boxes
+from ..boxes.image import as_corners, encode_image
 from ..kernels import forcing, lattice
-from ..kernels.iou import pairs_by_frame
+from ..kernels.iou import overlaps_with_few, widen
 from ..kernels.shapes import BEV, VOLUME, to_shapes
+from ..kernels.threads import run_split
 from .results import Targets
 
 
@@ -52,23 +53,22 @@ def assign_boxes(
         )
     given, labels = to_numpy(proposals, "proposals"), to_numpy(boxes, "boxes")
     is_image = given.shape[1:] == (4,) or (given.size == 0 and labels.shape[1:] == (4,))
-    bases = as_boxes(from_image_boxes(given, "proposals") if is_image else given, "proposals")
-    truth = as_boxes(from_image_boxes(labels) if is_image else labels, "boxes")
+    bases = (as_corners if is_image else as_boxes)(given, "proposals")
+    truth = widen(as_corners(labels, "boxes")) if is_image else as_boxes(labels, "boxes")
     indices = as_indices(classes, "classes", len(truth), 2**62)
     view = choose({"3d": VOLUME, "bev": BEV}, iou, "iou")
 
-    sides = ((to_shapes(each, view), np.array([0, len(each)])) for each in (truth, bases))
-    owners, rows, ious = pairs_by_frame(*itertools.chain(*sides))
+    shapes = to_shapes(truth, view)
+    parts = run_split(overlaps_with_few, len(bases), 20 * len(bases), bases, shapes, view)
+    rows, owners, ious = map(np.concatenate, zip(*parts, strict=True))
     if proposal_classes is not None:
-        ious *= (
-            as_indices(proposal_classes, "proposal_classes", len(bases), 2**62)[rows]
-            == indices[owners]
-        )
-    kind, meet = np.zeros(1, lattice.KIND), ious > 0
+        own = as_indices(proposal_classes, "proposal_classes", len(bases), 2**62)
+        meet = own[rows] == indices[owners]
+        rows, owners, ious = rows[meet], owners[meet], ious[meet]
+    kind = np.zeros(1, lattice.KIND)
     kind["positive_iou"], kind["negative_iou"] = positive_iou, negative_iou
-    overlaps = rows[meet].astype(np.int32), owners[meet].astype(np.int32), ious[meet]
     rule = forcing.OWN_ANCHOR if force_best else forcing.NOT_FORCED
-    matches = forcing.resolve_overlaps(*overlaps, kind, len(truth), rule)
+    matches = forcing.resolve_overlaps(rows, owners, ious, kind, len(truth), rule)
     positive, box_index, matched_ious, _, ignored, _ = matches
     if sample is not None:
         limit, rng = as_limit(sample, "sample"), np.random.default_rng(seed)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..aliases import ArrayOrTensor
+from ..aliases import Array, ArrayOrTensor
 from ..kernels.ops import exp, log
 from .arrays import as_rows, like_input, result_dtype, stays_in_torch, to_numpy
 
@@ -30,17 +30,27 @@ def _by_columns(formula: Callable[..., list[Any]], **inputs: ArrayOrTensor) -> A
             raise ValueError(f"{name} must have shape (N, 4), not {tuple(own.shape)}")
         if len(own) != len(rows[0]):
             raise ValueError(f"{name} must have {len(rows[0])} rows, one per box, not {len(own)}")
-        if (
-            name != "deltas"
-            and (is_turned := (own[:, 2] < own[:, 0]) | (own[:, 3] < own[:, 1])).any()
-        ):
-            row = is_turned.tolist().index(True)
-            raise ValueError(f"{name}, row {row}: {own[row].tolist()} has a negative size")
+        if name != "deltas":
+            _check_sizes(own, name)
     columns = formula(*(own.T for own in rows))
     if in_torch:
         return place.result(tensors.stacked(columns))
     out = np.stack(columns, axis=1, dtype=result_dtype(given[0], given[-1]))
     return like_input(out, *inputs.values())
+
+
+def as_corners(corners: Array, name: str) -> Array:
+    rows = as_rows(corners, name, 4)
+    if rows.shape[1] != 4:
+        raise ValueError(f"{name} must have shape (N, 4), not {rows.shape}")
+    _check_sizes(rows, name)
+    return rows
+
+
+def _check_sizes(corners: Any, name: str) -> None:
+    if (is_turned := (corners[:, 2] < corners[:, 0]) | (corners[:, 3] < corners[:, 1])).any():
+        row = is_turned.tolist().index(True)
+        raise ValueError(f"{name}, row {row}: {corners[row].tolist()} has a negative size")
 
 
 def _centre_and_sides(corners: Any) -> tuple[Any, Any]:

@@ -85,8 +85,10 @@ def _iou(
 def _with_torch(
     a: ArrayOrTensor, b: ArrayOrTensor, paired: bool, view: int, as_size: bool
 ) -> ArrayOrTensor:
-    from . import gpu, tensors
+    from . import gpu, host_iou, tensors
 
+    if paired and not as_size and host_iou.suits(a, b):
+        return host_iou.PairedIou.apply(a, b, view)
     place = tensors.Placement(a=a, b=b)
     first, second = place.rows("a"), place.rows("b")
     _check_counts(len(first), len(second), paired)

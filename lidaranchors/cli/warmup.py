@@ -7,5 +7,5 @@ from .output import say
 
 def warmup() -> None:
     """Compile every kernel now, so that no later call has to."""
-    la.warmup()
+    la.warmup(la.get_num_threads())
     say("Every kernel is compiled.")

@@ -73,7 +73,7 @@ class Pairing(NamedTuple):
     def classified(self, names: list[str], class_of: Callable[[str], int]) -> "Pairing":
         """Name the classes that one side lacks, and refuse if the two have none in common."""
         sides = self.labels.classified(class_of), self.detections.classified(class_of)
-        have = [set(np.unique(side.classes).tolist()) - {-1} for side in sides]
+        have = [set(np.flatnonzero(np.bincount(side.classes + 1)[1:]).tolist()) for side in sides]
         if not have[0] or (len(self.scores) and not have[0] & have[1]):
             theirs = (", ".join(side.dataset.counts()) or "none" for side in sides)
             raise ValueError(

@@ -13,6 +13,7 @@ from ..datasets.folders import with_progress
 from ..datasets.formats.waymo import TYPES, type_of
 from ..datasets.uncalibrated import UncalibratedResults
 from ..kernels.shapes import VOLUME
+from ..kernels.sorting import stable_order
 from ..kernels.waymo import area_under, match_as_they_come
 from .pairing import Pairing, Pairs, pair_frames
 from .result import Curves, Evaluation
@@ -51,7 +52,7 @@ def evaluate_waymo(
     classes = dict(zip(_CLASSES, map(_figures, whole), strict=True))
     by_range = iter(map(_figures, banded))
     ranges = {name: {band: next(by_range) for band in RANGES} for name in _CLASSES}
-    present = [_CLASSES[k] for k in np.unique(truth.classes[truth.counts])]
+    present = [_CLASSES[k] for k in np.flatnonzero(np.bincount(truth.classes[truth.counts]))]
     ranked = [name for name in present if name != "Sign"] or _CLASSES
     mean = {
         level: {
@@ -101,7 +102,11 @@ def _with_levels(pairing: Pairing) -> tuple[Pairing, Array]:
 
 def _bands(boxes: Array) -> Array:
     squares = np.einsum("nk,nk->n", boxes[:, :3], boxes[:, :3])
-    return np.searchsorted(np.square(list(RANGES.values())), squares, "right") - 1
+    return np.sum([squares >= start**2 for start in RANGES.values()], axis=0) - 1
+
+
+def _is_solid(boxes: Array) -> Array:
+    return np.minimum(np.minimum(boxes[:, 3], boxes[:, 4]), boxes[:, 5]) > _LEAST_SIDE
 
 
 def _figures(curves: Array) -> dict[str, Any]:
@@ -116,27 +121,33 @@ class _Scorer:
         self._labels, self._detections = labels, detections = pairing.sides
         truth, found = labels.dataset.boxes, detections.dataset.boxes
         # The highest cutoff that each detection reaches, or -1.
-        self._slots = np.searchsorted(_CUTOFFS, pairing.scores.astype(np.float32), "right") - 1
+        scores = pairing.scores.clip(-1, 1).astype(np.float32)
+        nearest = np.rint(100 * scores).clip(0).astype(np.int64)
+        self._slots = nearest - (scores < _CUTOFFS[nearest])
         self._counts, self._is_hard = detections.counts & (self._slots >= 0), is_hard
+        # Frame by frame, so that the matching stays in the cache.
+        keys = detections.dataset.frame_codes * 128 + 100 - self._slots
+        self._by_score = stable_order(keys.astype(np.int32)).astype(np.int64)
         in_zone = detections.dataset.in_no_label_zone
         self._can_be_false = self._counts if in_zone is None else self._counts & ~in_zone
 
         pairs = pairing.overlaps(truth, found, VOLUME)
-        pairs = pairs.pick(pairs.ious >= _THRESHOLDS[labels.classes[pairs.labels]])
-        sides = np.minimum(truth[pairs.labels, 3:6], found[pairs.detections, 3:6])
-        counts = labels.counts[pairs.labels] & self._counts[pairs.detections]
-        pairs = pairs.pick(counts & (sides > _LEAST_SIDE).all(axis=1))
-        self._pairs: Pairs = pairs.pick(np.argsort(pairs.detections, kind="stable"))
+        least = np.where(labels.counts & _is_solid(truth), _THRESHOLDS[labels.classes], np.inf)
+        counts = (pairs.ious >= least[pairs.labels]) & (self._counts & _is_solid(found))[
+            pairs.detections
+        ]
+        rows = np.flatnonzero(counts)
+        self._pairs: Pairs = pairs.pick(rows[stable_order(pairs.detections[rows].astype(np.int32))])
 
     def curves(self, label_groups: Array, groups: Array, count: int) -> tuple[Array, Array]:
         """Match within groups; return their curves, and each detection's label at cutoff 0.
 
         The curves are (groups, levels, 3, cutoffs): recall, precision, and that by heading.
         """
-        pairs = self._pairs.pick(label_groups[self._pairs.labels] == groups[self._pairs.detections])
+        is_own = label_groups[self._pairs.labels] == groups[self._pairs.detections]
+        pairs = self._pairs.pick(np.flatnonzero(is_own))
         sizes = np.bincount(pairs.detections, minlength=len(groups))
-        order = np.flatnonzero(sizes)
-        order = order[np.argsort(-self._slots[order].astype(np.int8), kind="stable")]
+        order = self._by_score[sizes[self._by_score] > 0]
         weights = np.round(pairs.ious * 1e6).astype(np.int64)
         held, changes = match_as_they_come(
             np.r_[0, sizes.cumsum()], pairs.labels, weights, order, len(label_groups)

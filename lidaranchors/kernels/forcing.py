@@ -95,17 +95,26 @@ def resolve(pairs: Pairs, kinds: Array, box_count: int, rule: int) -> Resolved:
 def resolve_overlaps(
     rows: Array, boxes: Array, ious: Array, kinds: Array, box_count: int, rule: int
 ) -> Resolved:
-    """Resolve a list of every overlap, in order of box, with anchors of one kind."""
-    best = np.zeros(box_count)
+    """Resolve a list of every overlap, with anchors of one kind. A row's boxes must rise."""
+    best, kind = np.zeros(box_count), kinds[0]
     for k in range(len(rows)):
         best[boxes[k]] = max(best[boxes[k]], ious[k])
-    pairs = Pairs(rows, boxes, np.zeros(len(rows), np.int32), ious, np.empty(len(rows), np.bool_))
+    least = np.array([least_forced_iou(own, kind) for own in best])
+    is_best, matters, count = np.empty(len(rows), np.bool_), np.empty(len(rows), np.uint64), 0
     for k in range(len(rows)):
-        pairs.is_best[k] = ious[k] >= least_forced_iou(best[boxes[k]], kinds[0])
-    resolved = resolve(pairs, kinds, box_count, rule)
+        is_best[k], matters[count] = ious[k] >= least[boxes[k]], k
+        count += is_best[k] | (ious[k] >= kind.negative_iou)
+    resolved = resolve(_listed(rows, boxes, ious, is_best, matters[:count]), kinds, box_count, rule)
     if rule == OWN_ANCHOR and len(resolved.orphans):
-        return adopt_orphans(resolved, pairs, np.ones(box_count, np.bool_), kinds)[0]
+        options = _listed(rows, boxes, ious, is_best, stable_order(boxes))
+        return adopt_orphans(resolved, options, np.ones(box_count, np.bool_), kinds)[0]
     return resolved
+
+
+@formula
+def _listed(rows: Array, boxes: Array, ious: Array, is_best: Array, chosen: Array) -> Pairs:
+    kinds = np.zeros(len(chosen), np.int32)
+    return Pairs(rows[chosen], boxes[chosen], kinds, ious[chosen], is_best[chosen])
 
 
 @kernel

@@ -7,7 +7,7 @@ from .jit import formula, helper, kernel, unsigned
 from .lanes import WIDTH, store
 from .neighbours import build_index, find_neighbours
 from .overlap import iou, shared_by
-from .shapes import shape_at, shapes_at, to_shapes
+from .shapes import UNROTATED, shape_at, shapes_at, to_shapes
 
 _BATCH = 256  # pairs that fit the first-level cache
 
@@ -76,6 +76,18 @@ def to_intersections(ious: Array, a_sizes: Array, b_sizes: Array) -> None:
 
 
 @kernel
+def widen(corners: Array) -> Array:
+    """Return (N, 7) boxes of unit height for (N, 4) image corners."""
+    boxes = np.zeros((len(corners), 7))
+    for k in range(len(corners)):
+        for axis in range(2):
+            low, high = np.float64(corners[k, axis]), np.float64(corners[k, 2 + axis])
+            boxes[k, axis], boxes[k, 3 + axis] = 0.5 * (low + high), high - low
+        boxes[k, 5] = 1.0
+    return boxes
+
+
+@kernel
 def pairs_by_frame(
     a: Array, a_starts: Array, b: Array, b_starts: Array
 ) -> tuple[Array, Array, Array]:
@@ -98,3 +110,29 @@ def pairs_by_frame(
         first[k], second[k] = in_a[k], in_b[k]
     iou_of_pairs(a, first, b, second, count, ious)
     return first[:count], second[:count], ious[:count]
+
+
+@kernel
+def overlaps_with_few(
+    start: int, stop: int, many: Array, few: Array, view: int
+) -> tuple[Array, Array, Array]:
+    """Return the row in `many[start:stop]`, the row in `few` and the IoU of each pair that meets.
+
+    `many` holds boxes or image corners, and `few` shapes. A batch at a time stays in the cache,
+    and needs no index unless the few are many too.
+    """
+    step, count = max(_BATCH, 8 * len(few)), 0
+    rows, owners, ious = np.empty(step, np.int32), np.empty(step, np.int32), np.empty(step)
+    few_starts, starts = np.array([0, len(few)]), np.zeros(2, np.int64)
+    for low in range(start, stop, step):
+        part = many[low : min(low + step, stop)]
+        shapes = to_shapes(widen(part), UNROTATED) if many.shape[1] == 4 else to_shapes(part, view)
+        starts[1] = len(part)
+        in_few, in_part, found = pairs_by_frame(few, few_starts, shapes, starts)
+        while count + len(found) > len(rows):
+            rows, owners = np.concatenate((rows, rows)), np.concatenate((owners, owners))
+            ious = np.concatenate((ious, ious))
+        for k in range(len(found)):
+            rows[count], owners[count], ious[count] = low + in_part[k], in_few[k], found[k]
+            count += found[k] > 0.0
+    return rows[:count], owners[:count], ious[:count]

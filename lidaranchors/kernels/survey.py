@@ -7,7 +7,7 @@ from .jit import formula, kernel
 from .lanes import WIDTH, load, store
 from .matching import match_frame
 from .ops import Real, at_least, at_most, clamp, floor, where
-from .overlap import X, Y, iou
+from .overlap import Shape, X, Y, iou
 from .pairs import moved
 from .shapes import shape_at, shapes_at
 
@@ -49,24 +49,30 @@ def _either_side(position: Real, origin: float, step: float, count: int) -> tupl
 
 
 @kernel
-def best_of_four_cells(shapes: Array, kinds: Array, anchors: Array) -> Array:
-    """Return each box's best IoU with the anchors of the four cells around it.
+def best_of_four_cells(shapes: Array, kinds: Array, anchors: Array) -> tuple[Array, Array]:
+    """Return each box's best BEV IoU and best IoU with the anchors of the four cells around it.
 
     That is its best on the whole grid, bar long boxes turned far from their anchors.
     """
-    best, chosen = (
-        np.zeros(len(shapes) + WIDTH),
-        np.minimum(np.arange(len(shapes) + WIDTH), len(shapes) - 1),
-    )
+    bev, solid = np.zeros(len(shapes) + WIDTH), np.zeros(len(shapes) + WIDTH)
+    chosen = np.minimum(np.arange(len(shapes) + WIDTH), len(shapes) - 1)
     for start in range(0, len(shapes), WIDTH):
-        box, value = shapes_at(shapes, chosen, start), load(best, start)
+        box, best_bev, best = shapes_at(shapes, chosen, start), load(bev, start), load(solid, start)
         for k in range(len(kinds)):
             kind, anchor = kinds[k], shape_at(anchors, k)
             for y in _either_side(box[Y], kind.y0, kind.dy, kind.rows):
                 for x in _either_side(box[X], kind.x0, kind.dx, kind.columns):
-                    value = at_least(value, iou(moved(anchor, x, y), box))
-        store(best, start, value)
-    return best[: len(shapes)]
+                    own = moved(anchor, x, y)  # the compiler finds their shared area just once
+                    best_bev = at_least(best_bev, iou(_flat(own), _flat(box)))
+                    best = at_least(best, iou(own, box))
+        store(bev, start, best_bev)
+        store(solid, start, best)
+    return bev[: len(shapes)], solid[: len(shapes)]
+
+
+@formula
+def _flat(shape: Shape) -> Shape:
+    return shape[0], shape[1], shape[2], shape[3], shape[4], shape[5], 0.0, 0.5
 
 
 # In the kernels below, `sides` is (3, N + WIDTH): a row for each side, padded with ones.

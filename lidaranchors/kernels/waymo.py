@@ -17,18 +17,19 @@ def match_as_they_come(
     came or went. One best alternating path from each newcomer is all that can change.
     """
     owners = np.empty(len(labels), np.int64)
-    for detection in range(len(starts) - 1):
-        owners[starts[detection] : starts[detection + 1]] = detection
+    for detection in order:
+        for pair in range(starts[detection], starts[detection + 1]):
+            owners[pair] = detection
     held = np.full(label_count, -1)  # by label: its pair
     seen_by, is_queued = np.full(label_count, -1), np.zeros(label_count, np.bool_)
     gains, via, before = held.copy(), held.copy(), held.copy()  # of the best path to a label
-    changes, queue = [(0, 0, 0)], [0]
+    changes, count = np.empty((2 * (len(order) + label_count), 3), np.int64), 0
+    queue = np.empty(label_count + 1, np.int64)  # a ring
     for newcomer in order:
-        queue.clear()
-        queue.append(-1)  # stands for the newcomer, which gives no label up
-        best_gain, best_end, step = 0, -1, 0
-        while step < len(queue):
-            label, step = queue[step], step + 1
+        queue[0] = -1  # stands for the newcomer, which gives no label up
+        best_gain, best_end, head, tail = 0, -1, 0, 1
+        while head != tail:
+            label, head = queue[head], head + 1 if head < label_count else 0
             mover, gain = newcomer, 0
             if label >= 0:
                 is_queued[label] = False
@@ -45,16 +46,15 @@ def match_as_they_come(
                     via[other], before[other] = pair, label
                     if not is_queued[other]:
                         is_queued[other] = True
-                        queue.append(other)
+                        queue[tail], tail = other, tail + 1 if tail < label_count else 0
         while best_end >= 0:
-            if held[best_end] >= 0:
-                changes.append((newcomer, held[best_end], -1))
-            changes.append((newcomer, via[best_end], 1))
+            if count + 2 > len(changes):
+                changes = np.concatenate((changes, changes))
+            for pair, sign in ((held[best_end], -1), (via[best_end], 1)):
+                changes[count, 0], changes[count, 1], changes[count, 2] = newcomer, pair, sign
+                count += pair >= 0
             held[best_end], best_end = via[best_end], before[best_end]
-    rows = np.empty((len(changes) - 1, 3), np.int64)
-    for k in range(len(rows)):
-        rows[k, 0], rows[k, 1], rows[k, 2] = changes[k + 1]
-    return held, rows
+    return held, changes[:count]
 
 
 @kernel

@@ -73,7 +73,7 @@ def fit_anchors(
     classes: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
     fitness: str = "grid",
     distance: str = "iou",
-    generations: int = 800,
+    generations: int = 400,
     validation: AnyFrames | None = None,
     seed: int = 0,
 ) -> Fit:

@@ -9,11 +9,12 @@ import numpy as np
 from ..aliases import Array
 from ..config.sections import AnchorSet
 from .sizes import Sizes, evolve, kmeans
-from .trial import Trial, with_changes, with_sizes
+from .trial import SAMPLE, Trial, with_changes, with_sizes
 
 MOST_AUTOMATIC_SIZES = 6
 _LEAST_GAIN = 0.015  # in fitness, for one more size to be worth its anchors
 _LEAST_BOXES_A_SIZE = 15
+_ROUGH_SAMPLE, _QUICK_SAMPLE = 1500, 600
 
 
 class Search(NamedTuple):
@@ -23,6 +24,7 @@ class Search(NamedTuple):
     yaws: bool
     generations: int
     rng: np.random.Generator
+    sample: int = SAMPLE  # of the boxes, on which a mutation must gain
 
     def best(self, size_count: int | None = None) -> tuple[list[AnchorSet], float, float]:
         """Return the fittest sets, their fitness, and that of the start.
@@ -45,16 +47,20 @@ class Search(NamedTuple):
 
         sizes = Sizes(boxes[:, 3:6])
 
-        def fitness(candidate: Sequence[AnchorSet]) -> float:
+        def fitness(candidate: Sequence[AnchorSet], count: int = SAMPLE) -> float:
             if self.by_ratio:
                 return sizes.ratio_scores(self.trial.anchors(candidate)[0][:, 3:6]).fitness
-            return self.trial.fitness(candidate)
+            return self.trial.fitness(candidate, count)
 
         # The ratio is blind to heights and yaws, which only the k-means start has from the labels.
         start = starts[-1] if self.by_ratio else max(starts, key=fitness)
         genes = np.zeros(sum(self._gene_counts(entry)[-1] for entry in start))
         genes = evolve(
-            genes, lambda g: fitness(self._mutated(start, g)), self.generations, self.rng
+            genes,
+            lambda own: fitness(self._mutated(start, own), self.sample),
+            lambda own: fitness(self._mutated(start, own), min(self.sample, _ROUGH_SAMPLE)),
+            self.generations,
+            self.rng,
         )
         winner = max(
             [_rounded(self._mutated(start, genes), self.yaws), *reversed(starts)], key=fitness
@@ -76,7 +82,7 @@ class Search(NamedTuple):
         self, weight: float
     ) -> tuple[tuple[list[AnchorSet], float, float], dict[int, float]]:
         """Add sizes while the gain times `weight` is worth it; also return the curve."""
-        quick = self._replace(generations=self.generations // 4)
+        quick = self._replace(generations=self.generations // 4, sample=_QUICK_SAMPLE)
         results = {1: quick.best(1)}
         most = min(MOST_AUTOMATIC_SIZES, len(self.trial.boxes) // _LEAST_BOXES_A_SIZE)
         count = 1

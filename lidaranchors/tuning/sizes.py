@@ -76,33 +76,40 @@ def _lloyd(points: Sizes, count: int, rng: np.random.Generator, by_iou: bool) ->
     return centres
 
 
+Fitness = Callable[[Array], float]
+
+
 def evolve(
-    start: Array, fitness: Callable[[Array], float], generations: int, rng: np.random.Generator
+    start: Array, fitness: Fitness, rough: Fitness, generations: int, rng: np.random.Generator
 ) -> Array:
     """Mutate genes, for which 0.1 is a large step, and return the fittest found.
 
     Fitness on a grid has several peaks. So half of the generations go to lines of descent that
-    begin apart, and the other half refine the best of those.
+    begin apart, and the other half refine the best of those. `rough` is a quick estimate.
     """
     starts = start + 0.1 * np.vstack([0 * start, rng.standard_normal((_LINES - 1, len(start)))])
-    lines = [climb(genes, fitness, generations // (2 * _LINES), 0.2, rng) for genes in starts]
-    return climb(max(lines, key=fitness), fitness, generations // 2, 0.1, rng)
+    lines = [climb(genes, rough, generations // (2 * _LINES), 0.2, rng) for genes in starts]
+    return climb(max(lines, key=fitness), fitness, generations // 2, 0.1, rng, rough)
 
 
 def climb(
     best: Array,
-    fitness: Callable[[Array], float],
+    fitness: Fitness,
     steps: int,
-    reach: float,
+    first_spread: float,
     rng: np.random.Generator,
+    rough: Fitness | None = None,
 ) -> Array:
-    score = fitness(best)
+    """A mutant that is clearly worse by the `rough` estimate is not tried in full."""
+    score, estimate = fitness(best), rough(best) if rough else 0.0
     for step in range(steps):
         # Bold at first, and ever finer. A few genes at a time, so that gains are not drowned.
-        spread = reach * 0.1 ** (step / steps) * rng.uniform(0.2, 1)
+        spread = first_spread * 0.1 ** (step / steps) * rng.uniform(0.2, 1)
         chosen = rng.random(len(best)) < rng.uniform(0, 4 / len(best))
         chosen[rng.integers(len(best))] = True
         mutant = best + spread * chosen * rng.standard_normal(len(best))
-        if (mutant_score := fitness(mutant)) > score:
-            best, score = mutant, mutant_score
+        mutant_estimate = rough(mutant) if rough else 0.0
+        is_promising = mutant_estimate > estimate - 0.01 * spread
+        if is_promising and (mutant_score := fitness(mutant)) > score:
+            best, score, estimate = mutant, mutant_score, mutant_estimate
     return best

@@ -73,6 +73,7 @@ class Trial:
         deviation = np.minimum((quartiles[1] - quartiles[0]) / 1.35, 0.25)
         spread = deviation * len(self.boxes) ** (-1 / 7)
         moved[:, 3:6] *= rng.lognormal(0, spread / 2, (len(moved), 3))
+        copies = copies[rng.permutation(len(copies))]  # so that the first few are a fair sample
         self._matched, self._solid = shapes_for(config.matching, copies), to_shapes(copies, VOLUME)
 
     def anchors(self, sets: Sequence[AnchorSet]) -> tuple[Array, Array]:
@@ -88,19 +89,22 @@ class Trial:
                     levels.append(level)
         return np.array(rows), self._lattices.take(levels)
 
-    def best_ious(self, sets: Sequence[AnchorSet]) -> tuple[Array, Array]:
-        """Return each box's best matching IoU and best 3D IoU."""
-        anchors, kinds = self.anchors(sets)
-        matched = best_of_four_cells(
-            self._matched, kinds, shapes_for(self._config.matching, anchors)
-        )
-        return matched, best_of_four_cells(self._solid, kinds, to_shapes(anchors, VOLUME))
+    def best_ious(self, sets: Sequence[AnchorSet], count: int = SAMPLE) -> tuple[Array, Array]:
+        """Return the best matching IoU and best 3D IoU of the first `count` boxes."""
+        return self._best_ious(*self.anchors(sets), count)
 
-    def fitness(self, sets: Sequence[AnchorSet]) -> float:
+    def _best_ious(self, anchors: Array, kinds: Array, count: int) -> tuple[Array, Array]:
+        rules = self._config.matching
+        bev, solid = best_of_four_cells(self._solid[:count], kinds, to_shapes(anchors, VOLUME))
+        if rules.iou == "nearest_axis":
+            bev = best_of_four_cells(self._matched[:count], kinds, shapes_for(rules, anchors))[0]
+        return solid if rules.iou == "3d" else bev, solid
+
+    def fitness(self, sets: Sequence[AnchorSet], count: int = SAMPLE) -> float:
         """Return four parts reaching the threshold to one part best 3D IoU, from 0 to 1."""
-        matched, solid = self.best_ious(sets)
-        reach = 0.5 + 0.5 * np.tanh((matched - self.threshold) / (2 * _SOFTNESS))
-        return float(0.8 * reach.mean() + 0.2 * solid.mean())
+        matched, solid = self.best_ious(sets, count)
+        steps = np.tanh((matched - self.threshold) / (2 * _SOFTNESS), dtype=np.float32)
+        return 0.4 + float(0.4 * steps.sum(dtype=float) + 0.2 * solid.sum()) / len(solid)
 
     def reach(self, sets: Sequence[AnchorSet], finer: float = 1.0) -> float:
         """Return the share of boxes that reach the threshold on cells `finer` times smaller.
@@ -112,8 +116,7 @@ class Trial:
             kinds[step] /= finer
             kinds[origin] -= 2**30 * kinds[step]
             kinds[count] = 2**31
-        best = best_of_four_cells(self._matched, kinds, shapes_for(self._config.matching, anchors))
-        return float((best >= self.threshold).mean())
+        return float((self._best_ious(anchors, kinds, SAMPLE)[0] >= self.threshold).mean())
 
 
 def with_sizes(sets: Sequence[AnchorSet], sizes: Array, boxes: Array) -> list[AnchorSet]:

@@ -78,6 +78,21 @@ def test_gradcheck_of_parallel_and_square_boxes(yaw):
     )
 
 
+@pytest.mark.parametrize("function", [la.iou_bev, la.iou_3d])
+def test_the_kernels_slopes_are_those_of_autograd_on_the_formula(rng, function):
+    from lidaranchors.boxes.tensors import paired_iou
+
+    pair = [torch.tensor(random_boxes(rng, 501, 3), requires_grad=True) for _ in range(2)]
+    weights = torch.tensor(rng.normal(size=501))
+    ours = torch.autograd.grad(function(*pair, paired=True), pair, weights)
+    theirs = torch.autograd.grad(paired_iou(*pair, function is la.iou_3d), pair, weights)
+    torch.testing.assert_close(ours, theirs, atol=1e-10, rtol=0)
+    (at_best,) = torch.autograd.grad(
+        function(pair[0], pair[0].detach(), paired=True).sum(), pair[0]
+    )
+    assert at_best.abs().max() < 1e-9
+
+
 def test_reference_pairs_have_exact_values_and_tame_gradients(shared):
     pairs = np.load(shared / "reference/iou_pairs.npz")
     a, b = (torch.tensor(pairs[key], requires_grad=True) for key in "ab")
