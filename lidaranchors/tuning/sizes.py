@@ -85,11 +85,13 @@ def evolve(
     """Mutate genes, for which 0.1 is a large step, and return the fittest found.
 
     Fitness on a grid has several peaks. So half of the generations go to lines of descent that
-    begin apart, and the other half refine the best of those. `rough` is a quick estimate.
+    begin apart, and the rest refine the best three, and then one. `rough` is a quick estimate.
     """
     starts = start + 0.1 * np.vstack([0 * start, rng.standard_normal((_LINES - 1, len(start)))])
     lines = [climb(genes, rough, generations // (2 * _LINES), 0.2, rng) for genes in starts]
-    return climb(max(lines, key=fitness), fitness, generations // 2, 0.1, rng, rough)
+    best = sorted(lines, key=fitness)[-3:]
+    lines = [climb(genes, fitness, generations // 10, 0.1, rng, rough) for genes in best]
+    return climb(max(lines, key=fitness), fitness, generations // 5, 0.03, rng, rough)
 
 
 def climb(

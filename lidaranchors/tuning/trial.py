@@ -14,6 +14,7 @@ from ..kernels.survey import best_of_four_cells
 from .sizes import sample
 
 SAMPLE = 6000
+_EVEN_STEP = np.array([0.7548776662, 0.5698402910])  # its multiples fill a square evenly
 _SOFTNESS = 0.02  # of the step at the threshold, so that near misses count and show the way
 
 
@@ -65,15 +66,15 @@ class Trial:
 
         # A small class is repeated at other spots in the cell, and at slightly other sizes (by
         # half of Scott's bandwidth), or its anchors would learn its accidents.
-        self.boxes = sample(boxes, SAMPLE, rng)[:, :7]
+        self.boxes = rng.permutation(sample(boxes, SAMPLE, rng)[:, :7])  # any first few are fair
         copies = np.tile(self.boxes, (SAMPLE // len(self.boxes), 1))
         moved = copies[len(self.boxes) :]
-        moved[:, :2] += rng.uniform(-0.5, 0.5, (len(moved), 2)) * self.cell
+        steps = np.arange(len(moved))[:, None] // len(self.boxes) + 1
+        moved[:, :2] += ((steps * _EVEN_STEP + 0.5) % 1 - 0.5) * self.cell
         quartiles = np.quantile(np.log(self.boxes[:, 3:6]), [0.25, 0.75], axis=0)
         deviation = np.minimum((quartiles[1] - quartiles[0]) / 1.35, 0.25)
         spread = deviation * len(self.boxes) ** (-1 / 7)
         moved[:, 3:6] *= rng.lognormal(0, spread / 2, (len(moved), 3))
-        copies = copies[rng.permutation(len(copies))]  # so that the first few are a fair sample
         self._matched, self._solid = shapes_for(config.matching, copies), to_shapes(copies, VOLUME)
 
     def anchors(self, sets: Sequence[AnchorSet]) -> tuple[Array, Array]:
