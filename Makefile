@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+OPEN3D_NEEDS := libusb-1.0-0 libgl1 libegl1 libegl-mesa0 libgl1-mesa-dri
 
-demo: .venv/.demo
+.PHONY: demo test lint docs open3d-libraries
+
+demo: .venv/.demo open3d-libraries
 	$(BIN)/lidaranchors demo
 
 test: .venv/.dev
@@ -13,6 +15,15 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/.dev
+	$(BIN)/mkdocs build --strict
+
+# Only root can install them; for anyone else, the demo prints the line to run.
+open3d-libraries:
+	@if [ "$$(id -u)" = 0 ] && command -v apt-get > /dev/null && ! dpkg -s $(OPEN3D_NEEDS) > /dev/null 2>&1; then \
+	  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $(OPEN3D_NEEDS) > /dev/null || true; \
+	fi
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import lidaranchors as la
-from lidaranchors.datasets.simulator import Population
 
 SITES: dict[str, dict[str, Any]] = {
     "yard": {
         "fleet": {
-            "Truck": Population((11, 2.6, 3.4), 8),
-            "Forklift": Population((3, 1.3, 2.2), 10),
-            "Worker": Population((0.6, 0.6, 1.8), 10, "person"),
+            "Truck": la.Population((11, 2.6, 3.4), 8),
+            "Forklift": la.Population((3, 1.3, 2.2), 10),
+            "Worker": la.Population((0.6, 0.6, 1.8), 10, "person"),
         },
         "x_range": (5, 40),
         "y_range": (-20, 20),
@@ -23,16 +22,16 @@ SITES: dict[str, dict[str, Any]] = {
     },
     "pavement": {
         "fleet": {
-            "Cone": Population((0.35, 0.35, 0.6), 14, "block"),
-            "Robot": Population((0.9, 0.6, 0.7), 10),
-            "Dog": Population((0.8, 0.3, 0.6), 6, "rider"),
+            "Cone": la.Population((0.35, 0.35, 0.6), 14, "block"),
+            "Robot": la.Population((0.9, 0.6, 0.7), 10),
+            "Dog": la.Population((0.8, 0.3, 0.6), 6, "rider"),
         },
         "x_range": (-12, 12),
         "y_range": (-12, 12),
         "sensor_height": 0.5,
     },
     "harbour": {
-        "fleet": {"Ship": Population((24, 6, 5), 5), "Boat": Population((9, 3, 2.5), 12)},
+        "fleet": {"Ship": la.Population((24, 6, 5), 5), "Boat": la.Population((9, 3, 2.5), 12)},
         "x_range": (-70, 70),
         "y_range": (-70, 70),
         "sensor_height": 9,

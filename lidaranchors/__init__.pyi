@@ -1,11 +1,15 @@
 from .anchors.centres import CenterGrid as CenterGrid
+from .anchors.centres import CenterTargets as CenterTargets
 from .anchors.export import export_config as export_config
 from .anchors.grid import AnchorGrid as AnchorGrid
 from .anchors.image import image_anchors as image_anchors
+from .anchors.maps import OutputMap as OutputMap
 from .anchors.proposals import assign_boxes as assign_boxes
 from .anchors.proposals import assign_cascade as assign_cascade
+from .anchors.results import DenseTargets as DenseTargets
 from .anchors.results import Detections as Detections
 from .anchors.results import Matches as Matches
+from .anchors.results import Overlaps as Overlaps
 from .anchors.results import Targets as Targets
 from .augment.augmenter import Augmenter as Augmenter
 from .boxes.coders import BoxCoder as BoxCoder
@@ -34,6 +38,7 @@ from .datasets.dataset import Dataset as Dataset
 from .datasets.frame import Frame as Frame
 from .datasets.image_sizes import read_image_sizes as read_image_sizes
 from .datasets.read import read_dataset as read_dataset
+from .datasets.simulator import Population as Population
 from .datasets.simulator import simulate_scene as simulate_scene
 from .datasets.sweeps import read_points as read_points
 from .datasets.uncalibrated import UncalibratedResults as UncalibratedResults
@@ -42,15 +47,23 @@ from .detector.importing import import_checkpoint as import_checkpoint
 from .detector.running import Detector as Detector
 from .detector.training import train as train
 from .diagnosis.config_checks import check_config as check_config
+from .diagnosis.finding import Finding as Finding
+from .diagnosis.labels import LabelCheck as LabelCheck
 from .diagnosis.labels import check_labels as check_labels
 from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.result import Evaluation as Evaluation
+from .evaluation.result import FrameMatches as FrameMatches
 from .kernels.threads import get_num_threads as get_num_threads
 from .kernels.threads import set_num_threads as set_num_threads
 from .points.voxels import Voxels as Voxels
 from .points.voxels import voxelize as voxelize
 from .precompile import warmup as warmup
+from .tuning.check import Check as Check
+from .tuning.check import ClassCheck as ClassCheck
 from .tuning.check import check_anchors as check_anchors
+from .tuning.fit import Fit as Fit
 from .tuning.fit import fit_anchors as fit_anchors
+from .tuning.image_fit import ImageFit as ImageFit
 from .tuning.image_fit import fit_image_anchors as fit_image_anchors
 
 __version__: str

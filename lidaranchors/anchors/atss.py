@@ -19,13 +19,13 @@ class AtssMatcher(Matcher):
     """A candidate passes at the IoUs' mean plus their deviation, if its centre is in the box."""
 
     def __init__(self, layout: Layout, rules: Matching) -> None:
-        kinds = layout.kinds.copy()
-        kinds["negative_iou"] = 1.0  # so that a search finds only each box's best anchors
-        super().__init__(kinds, layout.allowed, rules)
-        self._layout, self._rules_kinds = layout, self._kinds.copy()
+        priors = layout.priors.copy()
+        priors["negative_iou"] = 1.0  # so that a search finds only each box's best anchors
+        super().__init__(priors, layout.allowed, rules)
+        self._layout, self._rules_kinds = layout, self._priors.copy()
         # What is listed has passed, and nothing lies between two thresholds.
         self._rules_kinds["positive_iou"] = self._rules_kinds["negative_iou"] = 1e-300
-        self._sorted_places = np.argsort(np.argsort(kinds["group"], kind="stable"))
+        self._sorted_places = np.argsort(np.argsort(priors["group"], kind="stable"))
 
     def _passing(self, boxes: Array, classes: Array) -> tuple[Array, Array, Array]:
         """Return the box, the row and the IoU of each candidate that passes."""
@@ -51,7 +51,7 @@ class AtssMatcher(Matcher):
     def _best(self, boxes: Array, classes: Array) -> Pairs:
         """Return each box's one best anchor of each group: of equals, the lowest row."""
         pairs = self.pairs(boxes, classes)
-        groups = self._kinds["group"][pairs.kinds]
+        groups = self._priors["group"][pairs.priors]
         order = np.lexsort((pairs.rows, groups, pairs.boxes))
         order = order[pairs.is_best[order]]
         is_first = np.diff(pairs.boxes[order], prepend=-1) | np.diff(groups[order], prepend=-1) != 0
@@ -59,8 +59,8 @@ class AtssMatcher(Matcher):
 
     def match(self, boxes: Array, classes: Array) -> Resolved:
         owners, rows, ious = self._passing(boxes, classes)
-        kinds = self._sorted_places[self._layout.kinds_at(rows)]
-        lists = [Pairs(rows, owners, kinds, ious, np.zeros(len(rows), bool))]
+        priors = self._sorted_places[self._layout.priors_at(rows)]
+        lists = [Pairs(rows, owners, priors, ious, np.zeros(len(rows), bool))]
         lists += [] if self._rules.forced == "none" else [self._best(boxes, classes)]
         types = (np.int32, np.int32, np.int32, float, bool)
         columns = [np.concatenate(c, dtype=t) for *c, t in zip(*lists, types, strict=True)]

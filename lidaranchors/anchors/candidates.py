@@ -38,8 +38,8 @@ class CandidatePicker:
         self._settings, self._allowed = settings, allowed
         self._cutoff = _least_passing_logit(settings.score_threshold, settings.strict_threshold)
         self._rules = (
-            np.array([0, *(place.rows.stop for place in maps)]),
-            np.array([place.level for place in maps]),
+            np.array([0, *(output_map.rows.stop for output_map in maps)]),
+            np.array([output_map.level for output_map in maps]),
             class_count,
             settings.candidates == "best_class",
             settings.first == "top_k",
@@ -50,7 +50,7 @@ class CandidatePicker:
         every = np.arange(class_count)
         self._columns = [
             {len(every): np.where(np.isin(every, own), every, -1), len(own): np.array(own)}
-            for own in (place.classes for place in maps)
+            for own in (output_map.classes for output_map in maps)
         ]
 
     def prepare(self, logits: NetworkOutput, others: Sequence[NetworkOutput]) -> Contenders | None:
@@ -111,23 +111,25 @@ class CandidatePicker:
         self, logits: NetworkOutput, listed: Contenders | None, own: Array, index: int, frame: int
     ) -> Array:
         """`own` has the frame's places among the `listed`, by rising row."""
-        place, width = self._maps[index], logits.parts[index].width
+        output_map, width = self._maps[index], logits.parts[index].width
         if listed is None:
             flat, steps = logits.flat(index, frame)
         else:
-            own = own[slice(*listed.rows[own].searchsorted([place.first_row, place.rows.stop]))]
+            own = own[
+                slice(*listed.rows[own].searchsorted([output_map.first_row, output_map.rows.stop]))
+            ]
             flat, steps = listed.logits[own, :width].reshape(-1), ROW_STEPS
         bitmap = np.empty(-(-len(flat) // kernels.WORD), np.uint64)
         cost = 0.25 * len(flat) * (logits.frames == 1)  # in a batch, the frames are split
         counts = run_split(kernels.mark_passing, len(bitmap), cost, flat, self._cutoff, bitmap)
         positions, values = kernels.read_marked(flat, bitmap, sum(counts))
         if listed is not None:
-            own_rows = listed.rows[own[positions // width]] - place.first_row
+            own_rows = listed.rows[own[positions // width]] - output_map.first_row
             positions = own_rows * width + positions % width
 
         columns = self._columns[index][width]
         keys, bad_row = kernels.make_keys(
-            positions, values, columns, self._class_count, place.first_row, *steps
+            positions, values, columns, self._class_count, output_map.first_row, *steps
         )
         if bad_row >= 0:
             raise ValueError(f"{logits.label(frame)}, row {bad_row}: a logit is not finite")
@@ -137,8 +139,8 @@ class CandidatePicker:
 def _from_several_maps(output: NetworkOutput, frame: int, rows: Array) -> Array:
     values = np.empty((len(rows), output.parts[0].width))
     for part in output.parts:
-        first = part.place.first_row
-        inside = np.flatnonzero((rows >= first) & (rows < part.place.rows.stop))
+        first = part.output_map.first_row
+        inside = np.flatnonzero((rows >= first) & (rows < part.output_map.rows.stop))
         values[inside] = part.at(frame, rows[inside] - first)
     return values
 

@@ -42,6 +42,6 @@ def sparse_contenders(
         frames, own_rows = part.rows_of(slots)
         padded = np.zeros((len(slots), widest), np.float32)
         padded[:, : part.width] = values[slots]
-        found.append((frames, own_rows + part.place.first_row, padded))
+        found.append((frames, own_rows + part.output_map.first_row, padded))
     frames, rows, values = map(np.concatenate, zip(*found, strict=True))
     return Contenders(frames, rows, values, [o.at(frames, rows) for o in others], sample_of(logits))

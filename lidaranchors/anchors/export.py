@@ -44,17 +44,17 @@ def export_config(
 
 def _spelt_out(grid: AnchorGrid) -> dict[str, Any]:
     maps = []
-    for place, block in zip(grid.maps, grid.layout.blocks, strict=True):
-        kinds = grid.layout.kinds[block["first_kind"] :][: place.anchors_per_cell]
+    for output_map, block in zip(grid.maps, grid.layout.blocks, strict=True):
+        kinds = grid.layout.priors[block["first_prior"] :][: output_map.anchors_per_cell]
         maps.append(
             {
-                "height": place.shape[0],
-                "width": place.shape[1],
-                "first_row": place.first_row,
+                "height": output_map.shape[0],
+                "width": output_map.shape[1],
+                "first_row": output_map.first_row,
                 "origin": [kinds["x0"][0], kinds["y0"][0]],
-                "step": place.cell_size,
+                "step": output_map.cell_size,
                 "anchors": kinds[["z", "length", "width", "height", "yaw"]].tolist(),
-                "score_classes": place.classes,
+                "score_classes": output_map.classes,
             }
         )
     config = grid.config

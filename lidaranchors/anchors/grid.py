@@ -282,7 +282,7 @@ class AnchorGrid:
     def matcher(self) -> Matcher:
         if (rules := self.config.matching).method == "atss":
             return AtssMatcher(self.layout, rules)
-        return Matcher(self.layout.kinds, self.layout.allowed, rules)
+        return Matcher(self.layout.priors, self.layout.allowed, rules)
 
     @cached_property
     def _picker(self) -> CandidatePicker:

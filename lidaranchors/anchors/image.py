@@ -91,12 +91,12 @@ def _positive(values: Any, name: str, count: int | None = None) -> list[float]:
 
 
 def _lay(level: _Level) -> Array:
-    kinds = np.zeros(len(level.sizes), lattice.KIND)
-    (kinds["rows"], kinds["columns"]), (kinds["dy"], kinds["dx"]) = level.shape, level.step
-    kinds["x0"], kinds["y0"] = level.offset * kinds["dx"], level.offset * kinds["dy"]
-    kinds["length"], kinds["width"] = np.transpose(level.sizes) / 2
-    flat = np.empty(math.prod(level.shape) * len(kinds) * 7, np.float32)
-    lattice.lay_anchors(0, level.shape[0], kinds, flat)
+    priors = np.zeros(len(level.sizes), lattice.PRIOR)
+    (priors["cells_y"], priors["cells_x"]), (priors["dy"], priors["dx"]) = level.shape, level.step
+    priors["x0"], priors["y0"] = level.offset * priors["dx"], level.offset * priors["dy"]
+    priors["length"], priors["width"] = np.transpose(level.sizes) / 2
+    flat = np.empty(math.prod(level.shape) * len(priors) * 7, np.float32)
+    lattice.lay_anchors(0, level.shape[0], priors, flat)
     x, y, _, across, down, _, _ = flat.reshape(-1, 7).T
     return np.column_stack([x - across, y - down, x + across, y + down])
 

@@ -19,9 +19,9 @@ class Layout:
         self.maps: list[OutputMap] = []
         self.count = 0
         self._config = config
-        self._kinds: list[tuple[float, ...]] = []
+        self._priors: list[tuple[float, ...]] = []
         self._blocks: list[tuple[int, ...]] = []
-        self.kind_sets: list[int] = []  # for each kind, its place in `config.anchor_sets`
+        self.prior_sets: list[int] = []  # for each prior, its index in `config.anchor_sets`
 
         area = config.anchor_range or config.range
         self.dtype = box_dtype(area.x, area.y)
@@ -38,13 +38,13 @@ class Layout:
                 present = [k for k in members if stride in (sets[k].strides or config.stride)]
                 self._add_map(level, {k: sets[k] for k in present}, scored)
 
-        self.kinds = np.array(self._kinds, lattice.KIND)
+        self.priors = np.array(self._priors, lattice.PRIOR)
         for field in ("z", "length", "width", "height", "yaw"):
-            self.kinds[field] = self.kinds[field].astype(np.float32)
+            self.priors[field] = self.priors[field].astype(np.float32)
         self.blocks = np.array(self._blocks, lattice.BLOCK)
         # The anchors of one cell of each map in turn, moved to the origin.
-        sizes = self.kinds[["length", "width", "height", "yaw"]].tolist()
-        self.priors = np.hstack([np.zeros((len(sizes), 3)), sizes]).astype(np.float32)
+        sizes = self.priors[["length", "width", "height", "yaw"]].tolist()
+        self.prior_boxes = np.hstack([np.zeros((len(sizes), 3)), sizes]).astype(np.float32)
 
     def _add_map(self, level: int, sets: dict[int, AnchorSet], scored: tuple[int, ...]) -> None:
         config = self._config
@@ -57,19 +57,19 @@ class Layout:
         scale = config.level_scales[level] if config.level_scales else 1.0
         scope = config.matching.scope
 
-        self._blocks.append((self.count, len(self._kinds), len(priors), level))
+        self._blocks.append((self.count, len(self._priors), len(priors), level))
         self.maps.append(
             OutputMap(
                 level, (rows, columns), (dx, dy), len(priors), scored, self.count, self.by_cell
             )
         )
-        for place, (k, prior) in enumerate(priors):
+        for in_cell, (k, prior) in enumerate(priors):
             size = [scale * side for side in prior[:3]]
             geometry = (x0, y0, dx, dy, prior.bottom_z + size[2] / 2, *size, prior.yaw)
             thresholds = (sets[k].positive_iou, sets[k].negative_iou, sets[k].min_forced_iou)
-            offset, step = (place, len(priors)) if self.by_cell else (place * rows * columns, 1)
+            offset, step = (in_cell, len(priors)) if self.by_cell else (in_cell * rows * columns, 1)
             owner = k if scope == "own_class" and k < len(config.classes) else lattice.ANY_CLASS
-            places = (
+            layout = (
                 columns,
                 rows,
                 self.count + offset,
@@ -77,8 +77,8 @@ class Layout:
                 0 if scope == "pooled" else k,
                 owner,
             )
-            self._kinds.append((*geometry, *thresholds, *places))
-            self.kind_sets.append(k)
+            self._priors.append((*geometry, *thresholds, *layout))
+            self.prior_sets.append(k)
         self.count += len(priors) * rows * columns
 
     @cached_property
@@ -86,26 +86,26 @@ class Layout:
         """Whether each anchor's centre lies in the region; empty if the config has none."""
         if not self._config.region:
             return np.empty(0, bool)
-        origins = self.kinds[["x0", "y0"]][self.blocks["first_kind"]].tolist()
+        origins = self.priors[["x0", "y0"]][self.blocks["first_prior"]].tolist()
         pairs = zip(self.maps, origins, strict=True)
         return np.concatenate([rows_in_region(*pair, self._config.region) for pair in pairs])
 
     def anchors_at(self, rows: Array) -> Array:
-        return lattice.anchors_at(rows, self.kinds, self.blocks)
+        return lattice.anchors_at(rows, self.priors, self.blocks)
 
-    def kinds_at(self, rows: Array) -> Array:
-        return lattice.kinds_at(rows, self.kinds, self.blocks)
+    def priors_at(self, rows: Array) -> Array:
+        return lattice.priors_at(rows, self.priors, self.blocks)
 
     def sets_at(self, rows: Array) -> Array:
-        """Return, for each row, the place of its anchor's set in `config.anchor_sets`."""
-        return np.array(self.kind_sets)[self.kinds_at(rows)]
+        """Return, for each row, the index of its anchor's set in `config.anchor_sets`."""
+        return np.array(self.prior_sets)[self.priors_at(rows)]
 
     def all_anchors(self) -> Array:
         out = np.empty(self.count * 7, self.dtype)
         for _, first, count, _ in self._blocks:
-            kinds = self.kinds[first : first + count]
-            for run in [kinds] if self.by_cell else kinds[:, None]:
-                rows, columns = int(run["rows"][0]), int(run["columns"][0])
+            priors = self.priors[first : first + count]
+            for run in [priors] if self.by_cell else priors[:, None]:
+                rows, columns = int(run["cells_y"][0]), int(run["cells_x"][0])
                 run_split(lattice.lay_anchors, rows, 1.5 * rows * columns * len(run), run, out)
         return read_only(out).reshape(-1, 7)
 

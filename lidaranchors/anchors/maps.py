@@ -61,16 +61,18 @@ def box_dtype(*spans: tuple[float, float]) -> np.dtype[np.floating]:
     return np.dtype(np.float64 if is_far else np.float32)
 
 
-def rows_in_region(place: OutputMap, origin: tuple[float, float], region: object) -> Array:
+def rows_in_region(output_map: OutputMap, origin: tuple[float, float], region: object) -> Array:
     """Tell which of a map's rows lie in a polygon, given the position of its first cell."""
     from ..boxes.regions import as_region, inside_region
 
     spots = [
         start + step * np.arange(count)
-        for start, step, count in zip(origin, place.cell_size, place.shape[::-1], strict=True)
+        for start, step, count in zip(
+            origin, output_map.cell_size, output_map.shape[::-1], strict=True
+        )
     ]
     # As `lattice.coordinate` has them.
     xs, ys = (np.where(np.abs(own) > FARTHEST_IN_FLOAT32, own, own.astype("f4")) for own in spots)
     inside = inside_region(as_region(region), np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 2))
-    priors = place.anchors_per_cell
-    return inside.repeat(priors) if place.by_cell else np.tile(inside, priors)
+    priors = output_map.anchors_per_cell
+    return inside.repeat(priors) if output_map.by_cell else np.tile(inside, priors)

@@ -29,12 +29,12 @@ def shapes_for(rules: Matching, boxes: Array) -> Array:
 class Matcher:
     """Matches by each anchor's two thresholds. Boxes and classes are checked already."""
 
-    def __init__(self, kinds: Array, allowed: Array, rules: Matching) -> None:
+    def __init__(self, priors: Array, allowed: Array, rules: Matching) -> None:
         self._rules, self._rule = rules, _RULES[rules.forced]
-        self._kinds = kinds[np.argsort(kinds["group"], kind="stable")]
+        self._priors = priors[np.argsort(priors["group"], kind="stable")]
         fields = ("x0", "y0", "z", "length", "width", "height", "yaw")
-        anchors = self.shapes(np.column_stack([self._kinds[field] for field in fields]))
-        self._lattice = self._kinds, anchors, allowed
+        anchors = self.shapes(np.column_stack([self._priors[field] for field in fields]))
+        self._lattice = self._priors, anchors, allowed
 
     def shapes(self, boxes: Array) -> Array:
         """Return boxes as this matcher's IoU sees them."""
@@ -45,11 +45,11 @@ class Matcher:
 
     def nearest(self, boxes: Array, classes: Array, count: int) -> Array:
         """Return (M, groups, count) rows, nearest first, and -1 where there are no more."""
-        kinds, _, allowed = self._lattice
-        shape = len(boxes), int(kinds["group"].max()) + 1, count
+        priors, _, allowed = self._lattice
+        shape = len(boxes), int(priors["group"].max()) + 1, count
         if shape[0] * shape[1] * shape[2] > MAX_PAIRS:
             raise ValueError("that makes over 134 million pairs of box and anchor")
-        matching.nearest_anchors(boxes, classes, kinds, allowed, rows := np.full(shape, -1))
+        matching.nearest_anchors(boxes, classes, priors, allowed, rows := np.full(shape, -1))
         return rows
 
     def match(self, boxes: Array, classes: Array) -> Resolved:
@@ -57,7 +57,7 @@ class Matcher:
 
     def passes(self, boxes: Array, classes: Array, matches: Resolved) -> Array:
         """Tell the positives that earned their place from those that were forced."""
-        return matches.iou >= self._kinds["positive_iou"][matches.kinds]
+        return matches.iou >= self._priors["positive_iou"][matches.priors]
 
     def match_frames(self, boxes: Array, classes: Array, starts: Array) -> Iterator[Array]:
         """Yield rows of (box, anchor row, passes) for the positives of many frames."""

@@ -46,7 +46,7 @@ def device_contenders(
         own_frames, own_rows = part.rows_of((slots - first).clamp(0, len(own) - 1))
         padded = pad(part.at(own_frames, own_rows).float(), (0, widest - part.width))
         frames, values = own_frames.where(is_own, frames), padded.where(is_own[:, None], values)
-        rows, first = (own_rows + part.place.first_row).where(is_own, rows), first + len(own)
+        rows, first = (own_rows + part.output_map.first_row).where(is_own, rows), first + len(own)
 
     columns = [values, *(output.at(frames, rows) for output in others), sample_of(logits)]
     places, scores, *rest, sample = _fetch_together(torch.stack([frames, rows]), columns)
@@ -65,7 +65,7 @@ def _leading(parts: list[RowPart], rules: Rules, top_k: int) -> list[Tensor]:
         keys = keys.masked_fill(classes[:, None] < 0, -torch.inf)
         if len(allowed):
             _, own_rows = part.rows_of(torch.arange(keys.shape[2], device=device))
-            keys = keys.masked_fill(allowed[own_rows + part.place.first_row] == 0, -torch.inf)
+            keys = keys.masked_fill(allowed[own_rows + part.output_map.first_row] == 0, -torch.inf)
         best = keys.amax(dim=1, keepdim=True)
         if settings.first == "top_k" or settings.nms_across_classes:
             keys = best

@@ -44,7 +44,7 @@ class NetworkOutput:
         is_whole = not is_list and first.ndim in (2, 3) and first.shape[-2] == maps[-1].rows.stop
         if is_whole and cells is None:
             rows = first if self.is_batch else first[None]
-            self.parts = [RowPart(rows[:, place.rows], place) for place in maps]
+            self.parts = [RowPart(rows[:, output_map.rows], output_map) for output_map in maps]
         elif len(arrays) == len(maps):
             self.parts = [self._as_part(*pair) for pair in zip(arrays, maps, strict=True)]
         else:
@@ -53,22 +53,26 @@ class NetworkOutput:
         if any(part.frames != self.frames for part in self.parts):
             raise ValueError(f"{name}: its maps differ in batch size")
 
-    def _as_part(self, array: ArrayOrTensor, place: OutputMap) -> RowPart:
-        shape, priors = tuple(array.shape), place.anchors_per_cell
+    def _as_part(self, array: ArrayOrTensor, output_map: OutputMap) -> RowPart:
+        shape, priors = tuple(array.shape), output_map.anchors_per_cell
         if self.cells is not None:
-            own = self.cells.levels[place.level]
+            own = self.cells.levels[output_map.level]
             if len(shape) == 2 and shape[0] == len(own.coords) and shape[1] % priors == 0:
-                return CellPart(array.reshape(shape[0], priors, shape[1] // priors), place, own)
-        elif len(shape) == 3 and shape[1] == place.row_count:
-            return RowPart(array, place)
-        elif len(shape) == 4 and shape[2:] == place.shape and shape[1] % priors == 0:
-            return MapPart(array.reshape(shape[0], priors, shape[1] // priors, *place.shape), place)
+                return CellPart(
+                    array.reshape(shape[0], priors, shape[1] // priors), output_map, own
+                )
+        elif len(shape) == 3 and shape[1] == output_map.row_count:
+            return RowPart(array, output_map)
+        elif len(shape) == 4 and shape[2:] == output_map.shape and shape[1] % priors == 0:
+            return MapPart(
+                array.reshape(shape[0], priors, shape[1] // priors, *output_map.shape), output_map
+            )
         raise self._misfit(array)
 
     def _misfit(self, array: ArrayOrTensor) -> ValueError:
         problem, count = f"{self.name} has shape {tuple(array.shape)}, but", self.maps[-1].rows.stop
         if self.cells is not None:
-            sizes = [len(self.cells.levels[place.level].coords) for place in self.maps]
+            sizes = [len(self.cells.levels[output_map.level].coords) for output_map in self.maps]
             forms = [
                 f"({n}, {m.anchors_per_cell}*K)" for n, m in zip(sizes, self.maps, strict=True)
             ]
@@ -106,19 +110,19 @@ class NetworkOutput:
             return self.parts[0].at(frames, rows)
         out = None
         for part in self.parts:
-            own, is_own = on_map(part.place, rows)
+            own, is_own = on_map(part.output_map, rows)
             values = part.at(frames, own)
             out = values if out is None else select(is_own[:, None], values, out)
         return out
 
     def flat(self, index: int, frame: int) -> tuple[Array, tuple[int, int, int]]:
         """Return one part as flat float32, and the map cells, prior step and cell step in it."""
-        part, place = self.parts[index].values[frame], self.maps[index]
-        if part.ndim == 4 and place.by_cell and not part.flags.c_contiguous:
+        part, output_map = self.parts[index].values[frame], self.maps[index]
+        if part.ndim == 4 and output_map.by_cell and not part.flags.c_contiguous:
             part = part.transpose(2, 3, 0, 1).reshape(-1, part.shape[1])  # channels-last is rows
-        steps, cells = ROW_STEPS, place.shape[0] * place.shape[1]
+        steps, cells = ROW_STEPS, output_map.shape[0] * output_map.shape[1]
         if part.ndim == 4:
-            steps = (cells, 1, len(part)) if place.by_cell else (cells, cells, 1)
+            steps = (cells, 1, len(part)) if output_map.by_cell else (cells, cells, 1)
         return plain(part, FLOAT32).reshape(-1), steps
 
     def label(self, frame: int) -> str:
@@ -131,7 +135,7 @@ class SparseCells:
     def __init__(
         self, given: Any, frames: int | None, maps: Sequence[OutputMap], beside: ArrayOrTensor
     ) -> None:
-        shapes = {place.level: place.shape for place in maps}
+        shapes = {output_map.level: output_map.shape for output_map in maps}
         listed = given if lists_arrays(given, 2) else [given]
         if len(listed) != max(shapes) + 1:
             raise ValueError(
@@ -193,10 +197,10 @@ def read_output(
     return NetworkOutput(given, name, maps, SparseCells(cells, frames, maps, example), convert)
 
 
-def on_map(place: OutputMap, rows: Indices) -> tuple[Indices, Indices]:
+def on_map(output_map: OutputMap, rows: Indices) -> tuple[Indices, Indices]:
     """Return rows counted from a map's first and brought within it, and which were within."""
-    own = rows - place.first_row
-    return own.clip(0, place.row_count - 1), (own >= 0) & (own < place.row_count)
+    own = rows - output_map.first_row
+    return own.clip(0, output_map.row_count - 1), (own >= 0) & (own < output_map.row_count)
 
 
 def select(condition: ArrayOrTensor, yes: ArrayOrTensor, no: ArrayOrTensor) -> ArrayOrTensor:

@@ -17,8 +17,8 @@ Indices = ArrayOrTensor
 class RowPart:
     """(B, rows, K)."""
 
-    def __init__(self, values: ArrayOrTensor, place: OutputMap) -> None:
-        self.values, self.place, self.width = values, place, values.shape[2]
+    def __init__(self, values: ArrayOrTensor, output_map: OutputMap) -> None:
+        self.values, self.output_map, self.width = values, output_map, values.shape[2]
         self.frames = values.shape[0]
 
     def at(self, frames: Indices, own_rows: Indices) -> ArrayOrTensor:
@@ -27,15 +27,15 @@ class RowPart:
 
     def slots(self, frames: Indices, own_rows: Indices) -> Indices:
         """Return some anchors' slots; negative for one that the network left out."""
-        return frames * self.place.row_count + own_rows
+        return frames * self.output_map.row_count + own_rows
 
     def rows_of(self, slots: Indices) -> tuple[Indices, Indices]:
         """Invert `slots`."""
-        return slots // self.place.row_count, slots % self.place.row_count
+        return slots // self.output_map.row_count, slots % self.output_map.row_count
 
     def by_slot(self, of_frames: Any) -> Any:
         """Return a (B,) tensor with each frame's value in all its slots."""
-        return of_frames[:, None].expand(-1, self.place.row_count).reshape(-1)
+        return of_frames[:, None].expand(-1, self.output_map.row_count).reshape(-1)
 
     def on_anchors(self, of_slots: Any) -> Any:
         """Return one value a slot, shaped to broadcast against the values."""
@@ -47,18 +47,18 @@ class MapPart(RowPart):
     """(B, A, K, H, W)."""
 
     def at(self, frames: Indices, own_rows: Indices) -> ArrayOrTensor:
-        prior, y, x = self.place.locate(own_rows)
+        prior, y, x = self.output_map.locate(own_rows)
         return self.values[frames, prior, :, y, x]
 
     def slots(self, frames: Indices, own_rows: Indices) -> Indices:
-        (prior, y, x), (height, width) = self.place.locate(own_rows), self.place.shape
-        return frames * self.place.row_count + (prior * height + y) * width + x
+        (prior, y, x), (height, width) = self.output_map.locate(own_rows), self.output_map.shape
+        return frames * self.output_map.row_count + (prior * height + y) * width + x
 
     def rows_of(self, slots: Indices) -> tuple[Indices, Indices]:
         frames, *cell = unravel(
-            slots, (self.frames, self.place.anchors_per_cell, *self.place.shape)
+            slots, (self.frames, self.output_map.anchors_per_cell, *self.output_map.shape)
         )
-        return frames, self.place.own_rows(*cell)
+        return frames, self.output_map.own_rows(*cell)
 
 
 class Cells:
@@ -80,26 +80,26 @@ class Cells:
 class CellPart(RowPart):
     """(C, A, K), for some cells. The anchors of all others are background."""
 
-    def __init__(self, values: ArrayOrTensor, place: OutputMap, cells: Cells) -> None:
-        super().__init__(values, place)
+    def __init__(self, values: ArrayOrTensor, output_map: OutputMap, cells: Cells) -> None:
+        super().__init__(values, output_map)
         self.cells, self.frames = cells, cells.frames
 
     def at(self, frames: Indices, own_rows: Indices) -> ArrayOrTensor:
         """An anchor that was left out gets the values of another."""
-        prior, y, x = self.place.locate(own_rows)
+        prior, y, x = self.output_map.locate(own_rows)
         if len(self.values) == 0:
             return self.values.sum(0)[prior]
         return self.values[self.cells.table[frames, y, x].clip(0), prior]
 
     def slots(self, frames: Indices, own_rows: Indices) -> Indices:
-        prior, y, x = self.place.locate(own_rows)
-        return self.cells.table[frames, y, x] * self.place.anchors_per_cell + prior
+        prior, y, x = self.output_map.locate(own_rows)
+        return self.cells.table[frames, y, x] * self.output_map.anchors_per_cell + prior
 
     def rows_of(self, slots: Indices) -> tuple[Indices, Indices]:
-        priors = self.place.anchors_per_cell
+        priors = self.output_map.anchors_per_cell
         coords = self.cells.coords[slots // priors]
-        return coords[:, 0], self.place.own_rows(slots % priors, coords[:, 1], coords[:, 2])
+        return coords[:, 0], self.output_map.own_rows(slots % priors, coords[:, 1], coords[:, 2])
 
     def by_slot(self, of_frames: Any) -> Any:
         own = of_frames[self.cells.coords[:, 0]]
-        return own[:, None].expand(-1, self.place.anchors_per_cell).reshape(-1)
+        return own[:, None].expand(-1, self.output_map.anchors_per_cell).reshape(-1)

@@ -65,10 +65,10 @@ def assign_boxes(
         own = as_indices(proposal_classes, "proposal_classes", len(bases), 2**62)
         meet = own[rows] == indices[owners]
         rows, owners, ious = rows[meet], owners[meet], ious[meet]
-    kind = np.zeros(1, lattice.KIND)
-    kind["positive_iou"], kind["negative_iou"] = positive_iou, negative_iou
+    prior = np.zeros(1, lattice.PRIOR)
+    prior["positive_iou"], prior["negative_iou"] = positive_iou, negative_iou
     rule = forcing.OWN_ANCHOR if force_best else forcing.NOT_FORCED
-    matches = forcing.resolve_overlaps(rows, owners, ious, kind, len(truth), rule)
+    matches = forcing.resolve_overlaps(rows, owners, ious, prior, len(truth), rule)
     positive, box_index, matched_ious, _, ignored, _ = matches
     if sample is not None:
         limit, rng = as_limit(sample, "sample"), np.random.default_rng(seed)

@@ -18,10 +18,10 @@ def labelled_area_of(dataset: Dataset | None, limits: Array, sensor: Array) -> A
     if dataset is None or dataset.labelled_area is None or len(dataset) == 0:
         return EVERYWHERE
     # Far enough for whatever a turn or a scale may bring into the range.
-    reach = 1.25 * float(np.hypot(*np.abs(limits - sensor).max(axis=0)[:2]))
-    step, area = 2 * reach / _SIDE, dataset.labelled_area
-    views = _camera_views(dataset, 4 * reach) if isinstance(area, str) else [area]
-    x, y = sensor[:2, None] - reach + step * (np.arange(_SIDE) + 0.5)
+    radius = 1.25 * float(np.hypot(*np.abs(limits - sensor).max(axis=0)[:2]))
+    step, area = 2 * radius / _SIDE, dataset.labelled_area
+    views = _camera_views(dataset, 4 * radius) if isinstance(area, str) else [area]
+    x, y = sensor[:2, None] - radius + step * (np.arange(_SIDE) + 0.5)
     cells = np.zeros((_SIDE, _SIDE), np.uint8)
     for own in (
         shapely.union_all(views).buffer(step),
@@ -29,7 +29,7 @@ def labelled_area_of(dataset: Dataset | None, limits: Array, sensor: Array) -> A
     ):
         shapely.prepare(own)
         cells += shapely.intersects_xy(own, x, y[:, None])
-    return AreaMap(cells, float(sensor[0] - reach), float(sensor[1] - reach), 1 / step)
+    return AreaMap(cells, float(sensor[0] - radius), float(sensor[1] - radius), 1 / step)
 
 
 def _camera_views(dataset: Dataset, depth: float) -> list[shapely.Polygon]:

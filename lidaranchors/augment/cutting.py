@@ -28,8 +28,8 @@ def cut_objects(dataset: Dataset, config: Config, is_wanted: Array) -> Objects:
     store = _Store(config.augmentation.pasting.memory_mb * 10**6, is_wanted)
     is_open = np.append(is_wanted, False)  # the last is for -1
     barren = np.zeros(len(is_open), np.int64)
-    for place in with_progress(rng.permutation(len(dataset)).tolist(), "Cutting objects"):
-        frame = dataset[place]
+    for index in with_progress(rng.permutation(len(dataset)).tolist(), "Cutting objects"):
+        frame = dataset[index]
         rows = frame.rows.start + np.flatnonzero(is_open[classes[frame.rows]])
         if len(rows) == 0 or not frame.has_points:
             continue

@@ -40,10 +40,10 @@ def encode(
     if stays_in_torch(boxes, anchors):
         from . import tensors
 
-        place = tensors.Placement(boxes=boxes, anchors=anchors)
-        own, others = place.rows("boxes"), place.rows("anchors")
+        placement = tensors.Placement(boxes=boxes, anchors=anchors)
+        own, others = placement.rows("boxes"), placement.rows("anchors")
         deltas = coder.encode(own, _paired(others, len(own)))
-        return place.result(
+        return placement.result(
             _turned(deltas, -others[:, 6], coder.yaw_size == 1) if local else deltas
         )
     given, bases = to_numpy(boxes, "boxes"), to_numpy(anchors, "anchors")
@@ -98,14 +98,14 @@ def decode(
     if stays_in_torch(deltas, anchors):
         from . import tensors
 
-        place = tensors.Placement(deltas=deltas, anchors=anchors)
-        own = place.rows("deltas", coder.code_size, False)
-        others = _paired(place.rows("anchors"), len(own))
+        placement = tensors.Placement(deltas=deltas, anchors=anchors)
+        own = placement.rows("deltas", coder.code_size, False)
+        others = _paired(placement.rows("anchors"), len(own))
         boxes = coder.decode(_turned(own, others[:, 6]) if local else own, others)
         if direction is not None:
             checked = like_input(as_indices(direction, "direction", len(own), bins), own)
-            boxes = tensors.turn_into_bins(boxes, checked, offset, bins, place.dtype)
-        return place.result(boxes)
+            boxes = tensors.turn_into_bins(boxes, checked, offset, bins, placement.dtype)
+        return placement.result(boxes)
     given, bases = to_numpy(deltas, "deltas"), to_numpy(anchors, "anchors")
     rows = as_rows(given, "deltas", coder.code_size)
     narrow = result_dtype(given, bases) == FLOAT32

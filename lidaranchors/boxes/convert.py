@@ -38,8 +38,8 @@ def corners(boxes: ArrayOrTensor) -> ArrayOrTensor:
     if stays_in_torch(boxes):
         from . import tensors
 
-        place = tensors.Placement(boxes=boxes)
-        return place.result(tensors.corners(place.rows("boxes")))
+        placement = tensors.Placement(boxes=boxes)
+        return placement.result(tensors.corners(placement.rows("boxes")))
     given = to_numpy(boxes, "boxes")
     shapes = to_shapes(as_boxes(given, "boxes"), VOLUME)
     out = np.empty((len(shapes), 8, 3), result_dtype(given, given))
@@ -66,8 +66,8 @@ def convert_boxes(
     if stays_in_torch(boxes):
         from . import tensors
 
-        place = tensors.Placement(boxes=boxes)
-        return place.result(_converted(place.rows("boxes").clone(), old, new))
+        placement = tensors.Placement(boxes=boxes)
+        return placement.result(_converted(placement.rows("boxes").clone(), old, new))
     given = to_numpy(boxes, "boxes")
     out = _converted(as_boxes(given, "boxes").copy(), old, new)
     return like_input(out.astype(result_dtype(given, given), copy=False), boxes)

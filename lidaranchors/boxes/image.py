@@ -20,8 +20,8 @@ def _by_columns(formula: Callable[..., list[Any]], **inputs: ArrayOrTensor) -> A
     if in_torch := stays_in_torch(*inputs.values()):
         from . import tensors
 
-        place = tensors.Placement(**inputs)
-        rows = [place.rows(name, 4, False) for name in inputs]
+        placement = tensors.Placement(**inputs)
+        rows = [placement.rows(name, 4, False) for name in inputs]
     else:
         given = [to_numpy(value, name) for name, value in inputs.items()]
         rows = [as_rows(value, name, 4) for name, value in zip(inputs, given, strict=True)]
@@ -34,7 +34,7 @@ def _by_columns(formula: Callable[..., list[Any]], **inputs: ArrayOrTensor) -> A
             _check_sizes(own, name)
     columns = formula(*(own.T for own in rows))
     if in_torch:
-        return place.result(tensors.stacked(columns))
+        return placement.result(tensors.stacked(columns))
     out = np.stack(columns, axis=1, dtype=result_dtype(given[0], given[-1]))
     return like_input(out, *inputs.values())
 

@@ -89,18 +89,18 @@ def _with_torch(
 
     if paired and not as_size and host_iou.suits(a, b):
         return host_iou.PairedIou.apply(a, b, view)
-    place = tensors.Placement(a=a, b=b)
-    first, second = place.rows("a"), place.rows("b")
+    placement = tensors.Placement(a=a, b=b)
+    first, second = placement.rows("a"), placement.rows("b")
     _check_counts(len(first), len(second), paired)
     if paired:
         out = tensors.paired_iou(first, second, view == VOLUME)
     else:
         first, second = first.detach(), second.detach()
-        out = gpu.iou_matrix(first, second, view == VOLUME, place.dtype)
+        out = gpu.iou_matrix(first, second, view == VOLUME, placement.dtype)
     if as_size:
         sizes = _sizes(first, view)
         out = shared_by(out, sizes if paired else sizes[:, None], _sizes(second, view))
-    return place.result(out)
+    return placement.result(out)
 
 
 def _check_counts(n: int, m: int, paired: bool) -> None:

@@ -50,8 +50,10 @@ def _locate(points: ArrayOrTensor, boxes: ArrayOrTensor, wanted: int) -> ArrayOr
     if is_for_gpu_kernels(points, boxes):
         from . import gpu, tensors
 
-        place = tensors.Placement(points=points, boxes=boxes)
-        return gpu.locate_points(place.rows("points", 3, False), place.rows("boxes"))[wanted]
+        placement = tensors.Placement(points=points, boxes=boxes)
+        return gpu.locate_points(placement.rows("points", 3, False), placement.rows("boxes"))[
+            wanted
+        ]
     _, _, *results = _on_host(points, boxes)
     return like_input(results[wanted], points, boxes)
 

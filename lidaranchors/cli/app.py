@@ -18,6 +18,7 @@ from . import (
     fit_image,
     import_checkpoint,
     predict,
+    simulate,
     train,
     view,
     warmup,
@@ -25,7 +26,7 @@ from . import (
 from .output import note
 
 app = typer.Typer(
-    help="Anchors for 3D LiDAR detectors.",
+    help="From labelled LiDAR sweeps to a 3D detector.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -39,6 +40,7 @@ app.command()(export.export)
 app.command("import")(import_checkpoint.import_checkpoint)
 app.command("eval")(evaluate.evaluate)
 app.command()(convert.convert)
+app.command()(simulate.simulate)
 app.command()(warmup.warmup)
 
 

@@ -67,16 +67,16 @@ def _explain(config: "Config", name: str) -> None:
         ("Map (H x W)", "Cell, m", "Anchors a cell", "Anchors", "Class", "Box", "Direction"),
         (
             (
-                "{} x {}".format(*place.shape),
-                "{:.4g} x {:.4g}".format(*place.cell_size),
-                str(place.anchors_per_cell),
-                f"{place.rows.stop - place.first_row:,}",
+                "{} x {}".format(*output_map.shape),
+                "{:.4g} x {:.4g}".format(*output_map.cell_size),
+                str(output_map.anchors_per_cell),
+                f"{output_map.rows.stop - output_map.first_row:,}",
                 *(
-                    str(place.anchors_per_cell * width)
-                    for width in (len(place.classes), code.code_size, code.direction_bins)
+                    str(output_map.anchors_per_cell * width)
+                    for width in (len(output_map.classes), code.code_size, code.direction_bins)
                 ),
             )
-            for place in grid.maps
+            for output_map in grid.maps
         ),
     )
     print_table(

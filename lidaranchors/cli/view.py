@@ -74,19 +74,19 @@ def view(
         except ValueError as error:
             note(f"Detections are not compared with labels: {error}")
 
-    def scene_at(place: int, colour_by: str) -> "Scene":
-        own, matches = labels[place], scored.frame(labels.ids[place]) if scored else None
+    def scene_at(index: int, colour_by: str) -> "Scene":
+        own, matches = labels[index], scored.frame(labels.ids[index]) if scored else None
         if augmenter and own.has_points:
             own = _augmented(own, augmenter, seed)
         if detector and own.has_points:
             sure = _detected(own, detector, 0.3 if min_score is None else min_score)
             return viz.build_scene(own, grid, sure, colour_by=colour_by, colour_detections=True)
         return viz.build_scene(
-            own, grid, found[place] if found else None, matches=matches, colour_by=colour_by
+            own, grid, found[index] if found else None, matches=matches, colour_by=colour_by
         )
 
     first = next((name for name in labels.ids if name in worth_showing), labels.ids[0])
-    start = labels.place_of(first if frame is None else frame)
+    start = labels.index_of(first if frame is None else frame)
     names = [*GROUPS, *labels.class_names, *(grid.config.classes if grid else ())]
     names += detector.config.class_names if detector else []
     hidden = _spellings_of(hide or [], names + (found.class_names if found else []))
@@ -122,7 +122,7 @@ def _detected(frame: "la.Frame", detector: "la.Detector", least: float) -> "la.F
 def _augmented(frame: "la.Frame", augmenter: "la.Augmenter", seed: int) -> "la.Frame":
     import numpy as np
 
-    rng, name = np.random.default_rng([seed, frame.place]), f"{frame.id}, augmented"
+    rng, name = np.random.default_rng([seed, frame.index]), f"{frame.id}, augmented"
     points, boxes, classes = augmenter(
         frame.points(), frame.boxes, frame.names, rng, keep_others=True
     )

@@ -40,10 +40,10 @@ def image_sizes_of(dataset: "Dataset") -> Array:
     return np.where(is_unknown[:, None], sizes, known)
 
 
-def in_view(dataset: "Dataset", points: Array, places: Array | int) -> Array:
+def in_view(dataset: "Dataset", points: Array, indices: Array | int) -> Array:
     """Tell which points lie between the image's left and right edges, in their frames or in one."""
     camera_from_lidar, image_from_camera = calibration_of(dataset)
-    projection = image_from_camera[places] @ camera_from_lidar[places]
+    projection = image_from_camera[indices] @ camera_from_lidar[indices]
     rays = np.einsum("...ij,...j->...i", projection[..., :3], points[:, :3]) + projection[..., 3]
     across, depth = rays[:, 0], rays[:, 2]
-    return (depth > 0) & (across >= 0) & (across <= depth * image_sizes_of(dataset)[places, 0])
+    return (depth > 0) & (across >= 0) & (across <= depth * image_sizes_of(dataset)[indices, 0])

@@ -28,12 +28,12 @@ class Coded(NamedTuple):
             items = [item.tolist() for item in items]
         if len(items) and np.ndim(next(iter(items))):
             raise ValueError(f"{name} must have shape (N,), one entry per box")
-        places = {value: k for k, value in enumerate(dict.fromkeys(items))}
-        codes = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
-        texts = [value.decode() if isinstance(value, bytes) else str(value) for value in places]
+        indices = {value: k for k, value in enumerate(dict.fromkeys(items))}
+        codes = np.fromiter(map(indices.__getitem__, items), np.int32, len(items))
+        texts = [value.decode() if isinstance(value, bytes) else str(value) for value in indices]
         if missing is not None:
             texts = [
-                missing if v is None or v != v else t for v, t in zip(places, texts, strict=True)
+                missing if v is None or v != v else t for v, t in zip(indices, texts, strict=True)
             ]
         return cls.joined([cls(texts, codes)])
 
@@ -60,8 +60,10 @@ class Coded(NamedTuple):
         values = list(dict.fromkeys(itertools.chain.from_iterable(part.values for part in parts)))
         if len(parts) == 1 and len(values) == len(parts[0].values):
             return parts[0]
-        places = dict(zip(values, itertools.count()))
-        codes = [np.array([places[v] for v in part.values], np.int32)[part.codes] for part in parts]
+        indices = dict(zip(values, itertools.count()))
+        codes = [
+            np.array([indices[v] for v in part.values], np.int32)[part.codes] for part in parts
+        ]
         return cls(values, np.concatenate([np.empty(0, np.int32), *codes]))
 
     def at(self, rows: Array | slice) -> "Coded":

@@ -119,7 +119,7 @@ class Dataset(Sequence[Frame]):
         seen, frame_codes = _one_per_box(frames, "frames", len(boxes))
         vars(self).update(boxes=boxes, ids=FrozenList(seen) if ids is None else _own_ids(ids))
         if ids is not None:
-            frame_codes = np.array([self.place_of(name) for name in seen], np.int64)[frame_codes]
+            frame_codes = np.array([self.index_of(name) for name in seen], np.int64)[frame_codes]
         starts = np.r_[0, np.bincount(frame_codes, minlength=len(self.ids)).cumsum()]
         vars(self).update(self._checked(names=names, **carried), starts=read_only(starts))
         if (frame_codes[1:] < frame_codes[:-1]).any():
@@ -137,7 +137,7 @@ class Dataset(Sequence[Frame]):
             )
         sources = list({id(frame.dataset): frame.dataset for frame in frames}.values())
         if len(sources) == 1:
-            return sources[0].select([frame.place for frame in frames])
+            return sources[0].select([frame.index for frame in frames])
         areas = {source.labelled_area for source in sources}
         return cls(
             _stacked([frame.boxes for frame in frames]),
@@ -264,35 +264,37 @@ class Dataset(Sequence[Frame]):
             name: n for name, n in self.counts().items() if config.class_indices([name]) == [-1]
         }
 
-    def in_labelled_area(self, points: Array, places: Array | int) -> Array:
+    def in_labelled_area(self, points: Array, indices: Array | int) -> Array:
         """Tell which of (P, 3+) points lie in the labelled area of their frames, or of one."""
         if self.labelled_area is None:
             return np.ones(len(points), bool)
         if isinstance(self.labelled_area, str):
-            return in_view(self, points, places)
+            return in_view(self, points, indices)
         return inside_region(self.labelled_area, points)
 
-    def place_of(self, frame_id: str) -> int:
+    def index_of(self, frame_id: str) -> int:
         """Return a frame's position. Of an id like `log/timestamp`, the last part will do."""
-        if frame_id not in self._places:
+        if frame_id not in self._indices:
             endings = [k for k, own in enumerate(self.ids) if own.endswith(f"/{frame_id}")]
             if len(endings) == 1:
                 return endings[0]
             some = ", ".join(self.ids[:3]) + (", ..." if len(self) > 3 else "")
             raise ValueError(f"there is no frame {frame_id!r}; the frames are {some or 'none'}")
-        return self._places[frame_id]
+        return self._indices[frame_id]
 
-    def select(self, places: Any) -> "Dataset":
+    def select(self, indices: Any) -> "Dataset":
         """Return the frames at the given positions, or those that a mask flags."""
-        places = as_selection(places, "places", len(self))
-        ids = _own_ids([self.ids[k] for k in places.tolist()])
-        return self._with(ids=ids, **self._boxes_of(places), **self._taken(_FRAME_COLUMNS, places))
+        indices = as_selection(indices, "indices", len(self))
+        ids = _own_ids([self.ids[k] for k in indices.tolist()])
+        return self._with(
+            ids=ids, **self._boxes_of(indices), **self._taken(_FRAME_COLUMNS, indices)
+        )
 
     def on_frames(self, ids: Sequence[str]) -> "Dataset":
         """Return the boxes of exactly the frames `ids`, which are empty where there is none."""
-        places = np.array([self._places.get(name, len(self)) for name in ids], np.int64)
+        indices = np.array([self._indices.get(name, len(self)) for name in ids], np.int64)
         unknown = dict.fromkeys([*_FRAME_COLUMNS, "labelled_area"])
-        return self._with(ids=_own_ids(ids), **self._boxes_of(places), **unknown)
+        return self._with(ids=_own_ids(ids), **self._boxes_of(indices), **unknown)
 
     def filter(self, keep: Array) -> "Dataset":
         """Return all frames, with only the boxes for which `keep` is true."""
@@ -302,11 +304,11 @@ class Dataset(Sequence[Frame]):
         starts = read_only(np.r_[0, np.cumsum(keep, dtype=np.int64)][self.starts])
         return self._with(starts=starts, **self._taken(_BOX_COLUMNS, np.flatnonzero(keep)))
 
-    def _boxes_of(self, places: Array) -> dict[str, Array]:
-        """Return the box columns of some frames. The place past the last is an empty frame."""
-        sizes = np.append(np.diff(self.starts), 0)[places]
+    def _boxes_of(self, indices: Array) -> dict[str, Array]:
+        """Return the box columns of some frames. The index past the last is an empty frame."""
+        sizes = np.append(np.diff(self.starts), 0)[indices]
         starts = np.r_[0, sizes.cumsum()]
-        rows = np.repeat(self.starts[places] - starts[:-1], sizes) + np.arange(starts[-1])
+        rows = np.repeat(self.starts[indices] - starts[:-1], sizes) + np.arange(starts[-1])
         return {"starts": read_only(starts), **self._taken(_BOX_COLUMNS, rows)}
 
     def _taken(self, names: list[str], rows: Array) -> dict[str, Array]:
@@ -320,7 +322,7 @@ class Dataset(Sequence[Frame]):
         return other
 
     @cached_property
-    def _places(self) -> dict[str, int]:
+    def _indices(self) -> dict[str, int]:
         return dict(zip(self.ids, itertools.count()))
 
     @cached_property
@@ -355,7 +357,7 @@ class Dataset(Sequence[Frame]):
     def __getitem__(self, key: int | str | slice) -> "Frame | Dataset":
         if isinstance(key, slice):
             return self.select(range(len(self))[key])
-        return Frame(self, self.place_of(key) if isinstance(key, str) else range(len(self))[key])
+        return Frame(self, self.index_of(key) if isinstance(key, str) else range(len(self))[key])
 
     def __repr__(self) -> str:
         return f"<Dataset: {len(self):,} frames, {len(self.boxes):,} boxes>"
@@ -392,7 +394,7 @@ def _joined(name: str, frames: list[Frame]) -> Array | None:
         return None
     column, parts = COLUMNS[name], []
     for frame in frames:
-        rows = frame.rows if column.per == "box" else slice(frame.place, frame.place + 1)
+        rows = frame.rows if column.per == "box" else slice(frame.index, frame.index + 1)
         if (own := getattr(frame.dataset, name)) is not None:
             parts.append(own[rows])
         elif column.unknown is not None:

@@ -12,15 +12,15 @@ if TYPE_CHECKING:
 
 
 class Frame:
-    """One sweep's boxes, in the LiDAR frame: the `rows` of frame `place` in its `dataset`.
+    """One sweep's boxes, in the LiDAR frame: the `rows` of frame `index` in its `dataset`.
 
     Its arrays are copies, so that augmenting them in place leaves the dataset alone. What the
     dataset does not carry is None.
     """
 
-    def __init__(self, dataset: "Dataset", place: int) -> None:
-        self.dataset, self.place, self.id = dataset, place, dataset.ids[place]
-        self.rows = slice(dataset.starts[place], dataset.starts[place + 1])
+    def __init__(self, dataset: "Dataset", index: int) -> None:
+        self.dataset, self.index, self.id = dataset, index, dataset.ids[index]
+        self.rows = slice(dataset.starts[index], dataset.starts[index + 1])
 
     @property
     def boxes(self) -> Array:
@@ -50,17 +50,17 @@ class Frame:
     @property
     def sequence(self) -> str | None:
         """The drive, log or scene that the frame is from."""
-        return _copied(self.dataset.sequences, self.place)
+        return _copied(self.dataset.sequences, self.index)
 
     @property
     def timestamp(self) -> float | None:
         """In seconds."""
-        return _copied(self.dataset.timestamps, self.place)
+        return _copied(self.dataset.timestamps, self.index)
 
     @property
     def world_from_lidar(self) -> Array | None:
         """(4, 4): the sensor's pose."""
-        return _copied(self.dataset.world_from_lidar, self.place)
+        return _copied(self.dataset.world_from_lidar, self.index)
 
     @property
     def has_points(self) -> bool:
@@ -75,7 +75,7 @@ class Frame:
 
     def in_labelled_area(self, points: ArrayOrTensor) -> Array:
         """Tell which of (P, 3+) points or boxes lie where this frame's objects were labelled."""
-        return self.dataset.in_labelled_area(as_rows(points, "points", 3), self.place)
+        return self.dataset.in_labelled_area(as_rows(points, "points", 3), self.index)
 
     def __repr__(self) -> str:
         return f"<Frame {self.id!r}: {self.rows.stop - self.rows.start} boxes>"

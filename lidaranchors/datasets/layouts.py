@@ -134,7 +134,7 @@ def _with_one_word_names(dataset: Dataset) -> tuple[Dataset, list[str]]:
 
 def _write_image_sets(dataset: Dataset, root: Path) -> list[str]:
     """The frameworks stop at a frame with no sweep or no labels, so those are in no list."""
-    usable = dataset.select([own.place for own in dataset if own.has_points and len(own.boxes)])
+    usable = dataset.select([own.index for own in dataset if own.has_points and len(own.boxes)])
     if len(usable) == 0:
         return []
     stems, is_held = np.array(_stems(usable)), frames_to_hold_out(usable)

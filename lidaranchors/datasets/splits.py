@@ -53,16 +53,16 @@ def narrowed(dataset: Dataset, ids: list[str], path: Path) -> Dataset:
     """Return the frames that a split names, singly or by their sequence."""
     if dataset.ids == ids:
         return dataset
-    places = {frame_id: [k] for k, frame_id in enumerate(dataset.ids)}
+    indices = {frame_id: [k] for k, frame_id in enumerate(dataset.ids)}
     for k, sequence in enumerate(() if dataset.sequences is None else dataset.sequences):
         if sequence not in dataset.ids[k : k + 1]:
-            places.setdefault(sequence, []).append(k)
+            indices.setdefault(sequence, []).append(k)
     # A detector may write nothing for a frame in which it finds nothing.
-    if dataset.scores is None and (missing := [name for name in ids if name not in places]):
+    if dataset.scores is None and (missing := [name for name in ids if name not in indices]):
         raise ValueError(
             f"{path}: has no frame {missing[0]!r}, which the split lists ({len(missing):,} missing)"
         )
-    return dataset.select(list(dict.fromkeys(k for name in ids for k in places.get(name, []))))
+    return dataset.select(list(dict.fromkeys(k for name in ids for k in indices.get(name, []))))
 
 
 def frames_to_hold_out(dataset: Dataset) -> Array:

@@ -72,4 +72,4 @@ def _like_anchors(old: Any, new: Any, number: int, classes: Array) -> Array:
 def _anchors_of(grid: AnchorGrid, number: int) -> tuple[Array, Array]:
     first = sum(own.anchors_per_cell for own in grid.maps[:number])
     own = slice(first, first + grid.maps[number].anchors_per_cell)
-    return grid.layout.priors[own], np.array(grid.layout.kind_sets[own])
+    return grid.layout.prior_boxes[own], np.array(grid.layout.prior_sets[own])

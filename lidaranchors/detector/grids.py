@@ -40,11 +40,18 @@ def targets_at(
     The centre itself is often empty, so a rule of IoU thresholds would leave many boxes unlearnt.
     `cells` are (N, 2) as y, x. Those in a box of class -1 are neither object nor background.
     """
-    place, span = grid.maps[0], grid.config.range
+    output_map, span = grid.maps[0], grid.config.range
     spots = np.zeros((len(cells), 3))
-    spots[:, :2] = (cells[:, ::-1] + 0.5) * place.cell_size + [span.x[0], span.y[0]]
+    spots[:, :2] = (cells[:, ::-1] + 0.5) * output_map.cell_size + [span.x[0], span.y[0]]
     order = np.argsort(boxes[:, 3] * boxes[:, 4])  # a small box goes before a large neighbour
-    flat = boxes[order, :7] * [1, 1, 0, 1, 1, 0, 1] + [0, 0, 0, *[place.cell_size[0]] * 2, 1, 0]
+    flat = boxes[order, :7] * [1, 1, 0, 1, 1, 0, 1] + [
+        0,
+        0,
+        0,
+        *[output_map.cell_size[0]] * 2,
+        1,
+        0,
+    ]
     holders = points_in_boxes(spots, flat)
     inside = np.flatnonzero(holders >= 0)
     owners = order[holders[inside]]
@@ -58,9 +65,9 @@ def targets_at(
         moved = boxes[owners[learns]]
         moved[:, :2] += gaps[learns]
         targets = grid.assign(moved, classes[owners[learns]])
-        targets.regression[:, :2] -= gaps[learns] / place.cell_size
+        targets.regression[:, :2] -= gaps[learns] / output_map.cell_size
         return targets._replace(box_index=owners[learns])
-    firsts = place.own_rows(0, *cells[inside].T.astype(np.int64))
+    firsts = output_map.own_rows(0, *cells[inside].T.astype(np.int64))
     return _anchor_targets(grid, firsts, owners, learns, boxes, classes)
 
 
@@ -71,9 +78,9 @@ def _anchor_targets(
 
     Were those ignored, they would come to score high with boxes that nothing has trained.
     """
-    sets = np.array(grid.layout.kind_sets)
+    sets = np.array(grid.layout.prior_sets)
     serves = (sets == classes[:, None]) | (sets >= len(grid.config.classes))
-    likeness = iou_bev(boxes[:, :7] * [0, 0, 0, 1, 1, 1, 1], grid.layout.priors) * serves
+    likeness = iou_bev(boxes[:, :7] * [0, 0, 0, 1, 1, 1, 1], grid.layout.prior_boxes) * serves
     is_like = serves & (likeness >= _NEARLY_BEST * likeness.max(axis=1, keepdims=True))
     is_like[classes < 0] = True
     cells, anchors = np.nonzero(is_like[owners])

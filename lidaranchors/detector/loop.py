@@ -119,7 +119,7 @@ def _learn(fabric: Fabric, run: Run, learner: Learner, batches: Batches, held_ou
 
 def _finish(run: Run, learner: Learner, frames: Dataset, held_out: Dataset) -> None:
     is_held_out = len(held_out.boxes) > 0
-    labelled = frames.select([frame.place for frame in frames if len(frame.boxes)])
+    labelled = frames.select([frame.index for frame in frames if len(frame.boxes)])
     labels = held_out if is_held_out else labelled[:: len(labelled) // _MOST_FRAMES_MEANWHILE + 1]
     found, config = _detections(learner, labels), learner.model.config
     result = save_run_report(run, config, learner.history, labels, found, is_held_out)

@@ -19,7 +19,7 @@ from .network import Network
 from .pillars.model import PillarModel
 from .pillars.network import PillarNetwork
 from .samples import Batch, Sample
-from .stages import by_kind
+from .stages import by_output
 
 _CLOSEUPS = 32  # a frame
 _LABEL_WEIGHT = 0.15  # how often a label is drawn as a proposal, beside the proposals' scores
@@ -47,7 +47,7 @@ class AnchorsAlone(nn.Module):
         maps = self.network.proposer(_sent(batch, self.network))
         targets = [own.targets for own in batch.samples]
         with torch.autocast(maps[0].device.type, enabled=False):
-            return losses_with(self._grid, self._settings, by_kind(self._grid, maps), targets)
+            return losses_with(self._grid, self._settings, by_output(self._grid, maps), targets)
 
 
 class BothStages(nn.Module):

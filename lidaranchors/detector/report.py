@@ -68,10 +68,10 @@ def _curves(history: list[dict[str, Any]]) -> Figure:
 
 
 def _frames(config: Config, labels: Dataset, found: Dataset) -> Iterator[tuple[str, Any]]:
-    some = labels.select([frame.place for frame in labels if len(frame.boxes)])
+    some = labels.select([frame.index for frame in labels if len(frame.boxes)])
     some = some[:: -(-len(some) // _FRAMES_SHOWN)]
     sure = found.filter(np.asarray(found.scores) >= _LEAST_SCORE_SHOWN).on_frames(some.ids)
     result = evaluate(some, sure, iou_thresholds=IOU, config=config)
     for frame in some:
-        scene = build_scene(frame, None, sure[frame.place], matches=result.frame(frame.id))
+        scene = build_scene(frame, None, sure[frame.index], matches=result.frame(frame.id))
         yield f"Frame {frame.id}, scores from {_LEAST_SCORE_SHOWN}", draw_bev(scene).figure

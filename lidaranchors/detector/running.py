@@ -74,7 +74,7 @@ class Detector:
                 raise ValueError(f"frame {frame.id!r}: {error}") from None
         if not found:
             raise ValueError("no frame has a sweep; give `sweeps` in dataset.yaml")
-        source = dataset.select(list(map(dataset.place_of, found)))
+        source = dataset.select(list(map(dataset.index_of, found)))
         return Dataset.from_detections(found, self.config.class_names).replace(
             points=source.sweeps, sequences=source.sequences, timestamps=source.timestamps
         )

@@ -55,12 +55,12 @@ class Batches:
         order = np.random.default_rng([self._seed, 0, epoch]).permutation(len(self._dataset))
         first = (turn * self._processes + self._rank) * self._size
         rng = np.random.default_rng([self._seed, 1, step, self._rank])
-        places = order.take(range(first, first + self._size), mode="wrap").tolist()
-        samples, tables = zip(*(self._sample(place, rng) for place in places), strict=True)
+        indices = order.take(range(first, first + self._size), mode="wrap").tolist()
+        samples, tables = zip(*(self._sample(index, rng) for index in indices), strict=True)
         return Batch(list(samples), self._encode.joined(tables), rng)
 
-    def _sample(self, place: int, rng: np.random.Generator) -> tuple[Sample, Tables]:
-        frame = self._dataset[place]
+    def _sample(self, index: int, rng: np.random.Generator) -> tuple[Sample, Tables]:
+        frame = self._dataset[index]
         if (points := frame.points()).shape[1] != self._width and len(points):
             raise ValueError(
                 f"frame {frame.id!r} has {points.shape[1]} columns a point, others {self._width}"

@@ -70,11 +70,11 @@ class OneStage:
     def __call__(self, points: Array) -> Found | None:
         if len((tables := self._pillars(points))["spots"]) == 0:
             return None
-        (found,) = self._grid.detect(*by_kind(self._grid, self._engine.propose(tables)))
+        (found,) = self._grid.detect(*by_output(self._grid, self._engine.propose(tables)))
         return found.boxes, found.scores, found.classes
 
 
-def by_kind(grid: AnchorGrid, outputs: list[Any]) -> Any:
+def by_output(grid: AnchorGrid, outputs: list[Any]) -> Any:
     """Return a flat list of maps as the arguments of `detect`."""
     count = len(grid.maps)
     return [outputs[first : first + count] for first in range(0, len(outputs), count)]

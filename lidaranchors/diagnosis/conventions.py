@@ -128,10 +128,10 @@ def _scales(
     """Yield the sweeps' unit, the factor that brings them to metres, and a reading to try."""
     description = stated.dataset.description
     declared = (description.declared if description else Declared()).point_units
-    reach = float(np.median([_reach(points[:: len(points) // 2000 + 1]) for points in sweeps]))
+    radius = float(np.median([_radius(points[:: len(points) // 2000 + 1]) for points in sweeps]))
     likeliest = [declared, expected.units, "mm", "cm"]
     factors = {units: METRES[units] / METRES[declared] for units in likeliest}
-    choices = [units for units in factors if reach * factors[units] < _FARTHEST_RETURN]
+    choices = [units for units in factors if radius * factors[units] < _FARTHEST_RETURN]
     if declared in choices:
         choices = [units for units in choices if units in likeliest[:2]]
     starts = [expected.changed(units=units) for units in METRES if units != expected.units]
@@ -140,7 +140,7 @@ def _scales(
         yield units, factors[units], expected
     for units, start in itertools.product(choices, starts):
         away = np.median(np.linalg.norm(stated.boxes(start)[:, :3], axis=1))
-        if 0.1 < away / (reach * factors[units] + 1e-9) < 3:
+        if 0.1 < away / (radius * factors[units] + 1e-9) < 3:
             yield units, factors[units], start
 
 
@@ -154,7 +154,7 @@ def _or_shifted(fit: PointFit, meant: Convention, expected: Convention) -> Conve
     return shifted if is_better and is_beyond_chance(0.7 * fits) else meant
 
 
-def _reach(rows: Array) -> float:
+def _radius(rows: Array) -> float:
     offsets = rows[:, :3] - np.median(rows[:, :3], axis=0)
     return float(np.quantile(np.linalg.norm(offsets, axis=1), 0.95))
 

@@ -11,7 +11,7 @@ from ..datasets.dataset import Dataset
 from ..datasets.readings import Stated, turned
 from ..kernels.iou import pairs_by_frame
 from ..kernels.shapes import BEV, to_shapes
-from .objects import kind_of, may_be_wide
+from .objects import category_of, may_be_wide
 
 _LARGEST_WIDTH = 60.0  # metres; no usual object's middle side is longer
 _SURE = 4.0  # standard errors
@@ -31,8 +31,8 @@ def middle_side(boxes: Array) -> float:
 
 def usual_sizes(dataset: Dataset) -> Array:
     """Return (N, 3): the usual size of what each box is named, or NaN."""
-    kinds = map(kind_of, dataset.class_names)
-    sizes = [(kind and kind.size) or (np.nan,) * 3 for kind in kinds]
+    categories = map(category_of, dataset.class_names)
+    sizes = [(category and category.size) or (np.nan,) * 3 for category in categories]
     return np.array(sizes).reshape(-1, 3)[dataset.name_codes]
 
 

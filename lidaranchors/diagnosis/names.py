@@ -9,7 +9,7 @@ from ..config.schema import Config
 from ..config.sections import name_key
 from ..datasets.dataset import Dataset
 from .finding import Finding, to_declare
-from .objects import CAR, VEHICLE, kind_of
+from .objects import CAR, VEHICLE, category_of
 
 _MOST_NAMES = 200  # outside the config, the commonest first
 FEW_FRAMES = 10
@@ -25,7 +25,9 @@ def likely_merges(dataset: Dataset, config: Config) -> dict[str, list[str]]:
         for index, (name, entry) in enumerate(config.classes.items()):
             off = min((np.abs(np.log(size / own)).max() for own in entry.sizes), default=None)
             is_vacant = index not in present and name not in merges
-            is_like = off is not None and off < 0.3 and None in (kind_of(name), kind_of(label))
+            is_like = (
+                off is not None and off < 0.3 and None in (category_of(name), category_of(label))
+            )
             if _may_mean(label, name, off) or (is_vacant and is_like and label.isdecimal()):
                 merges.setdefault(name, []).append(label)
                 break
@@ -33,11 +35,11 @@ def likely_merges(dataset: Dataset, config: Config) -> dict[str, list[str]]:
 
 
 def _may_mean(label: str, name: str, size_off: float | None) -> bool:
-    kinds = kind_of(label), kind_of(name)
-    if set(kinds) == {CAR, VEHICLE}:
+    categories = category_of(label), category_of(name)
+    if set(categories) == {CAR, VEHICLE}:
         return size_off is None or size_off < 0.4
-    if None not in kinds:
-        return kinds[0] is kinds[1]
+    if None not in categories:
+        return categories[0] is categories[1]
     ours, theirs = name_key(name), name_key(label)
     is_numbered = theirs.rstrip("0123456789_- ") == ours
     is_misspelt = difflib.SequenceMatcher(None, ours, theirs).ratio() >= 0.85

@@ -9,7 +9,7 @@ from ..datasets.convention import Convention
 from ..datasets.readings import Stated, turned
 from ..kernels.fitting import fit_to_points, ground_beneath
 from .label_cues import standard_errors
-from .objects import CAR, kind_of
+from .objects import CAR, category_of
 
 _MOST_CELLS_A_SIDE = 2048
 _PLACEMENTS_TRIED = 3
@@ -77,7 +77,7 @@ class PointFit:
     def facing_forward(self, convention: Convention, needed: float) -> Convention:
         """Return the reading, or its half turn if cars' roofs then lie clearly further back."""
         dataset = self.stated.dataset
-        is_car = np.array([kind_of(name) is CAR for name in dataset.class_names])
+        is_car = np.array([category_of(name) is CAR for name in dataset.class_names])
         roofs = self(convention).roofs[is_car[dataset.name_codes]]
         is_backwards = standard_errors(roofs[roofs != 0]) > needed
         return turned(convention, 180) if is_backwards else convention

@@ -19,11 +19,11 @@ class Sample(NamedTuple):
     def of(cls, dataset: Dataset, use_points: bool) -> "Sample":
         """Take frames from all over the dataset until they have enough boxes."""
         counts = np.diff(dataset.starts)
-        places = [k for k, name in enumerate(dataset.ids) if use_points and name in dataset.sweeps]
-        places = [k for k in places if counts[k]] or places
-        wanted = _MOST_BOXES * len(places) // max(counts[places].sum(), 1)
-        wanted = min(np.clip(wanted, _FEWEST_SWEEPS, _MOST_SWEEPS), len(places))
-        chosen = [places[k * len(places) // wanted] for k in range(wanted)]
+        indices = [k for k, name in enumerate(dataset.ids) if use_points and name in dataset.sweeps]
+        indices = [k for k in indices if counts[k]] or indices
+        wanted = _MOST_BOXES * len(indices) // max(counts[indices].sum(), 1)
+        wanted = min(np.clip(wanted, _FEWEST_SWEEPS, _MOST_SWEEPS), len(indices))
+        chosen = [indices[k * len(indices) // wanted] for k in range(wanted)]
         sweeps = {k: own for k in chosen if len(own := finite(dataset[k].points()))}
         labels = dataset.select(list(sweeps))
         is_kept = labels.boxes[:, 3:6].min(axis=1) > 0

@@ -42,7 +42,7 @@ def break_down(pairing: Pairing, label_of: Array) -> dict[str, Any]:
 
 
 def _blame(pairing: Pairing, label_of: Array) -> _Blame:
-    labels, detections = pairing.sides
+    labels, detections = pairing.box_sets
     truth, found = labels.dataset.boxes[:, :7], detections.dataset.boxes[:, :7]
     is_false = detections.counts & (label_of < 0)
     pairs = pairing.overlaps(truth, found, BEV)
@@ -76,7 +76,7 @@ def _worst_part(found: Array, truth: Array) -> Array:
 
 def _lost_ap(pairing: Pairing, blame: _Blame, index: int) -> tuple[dict[str, Any], float]:
     """Return a class's figures, and the score from which its detections count as confident."""
-    labels, detections = pairing.sides
+    labels, detections = pairing.box_sets
     count = int((labels.counts & (labels.classes == index)).sum())
     is_own = detections.counts & (detections.classes == index)
     has_own_label = (blame.labels >= 0) & (labels.classes[blame.labels] == index)
@@ -106,7 +106,7 @@ def _lost_ap(pairing: Pairing, blame: _Blame, index: int) -> tuple[dict[str, Any
 
 def _confusion(pairing: Pairing, blame: _Blame, is_sure: Array) -> dict[str, Any]:
     """Rows are labels and columns detections. The last of each stands for none."""
-    labels, detections = pairing.sides
+    labels, detections = pairing.box_sets
     none, taken = len(pairing.names), blame.labels[is_sure]
     is_missed = labels.counts.copy()
     is_missed[taken[taken >= 0]] = False
@@ -120,8 +120,8 @@ def _confusion(pairing: Pairing, blame: _Blame, is_sure: Array) -> dict[str, Any
 
 
 def _worst_frames(pairing: Pairing, blame: _Blame, is_sure: Array) -> list[dict[str, Any]]:
-    def by_frame(side: int, flags: Array) -> Array:
-        dataset = pairing.sides[side].dataset
+    def by_frame(box_set: int, flags: Array) -> Array:
+        dataset = pairing.box_sets[box_set].dataset
         return np.bincount(dataset.frame_codes[flags], minlength=len(dataset))
 
     labels, is_true = by_frame(0, pairing.labels.counts), blame.causes == TRUE

@@ -89,7 +89,7 @@ def evaluate_kitti(
     metrics: dict[str, dict[str, dict[str, list[float]]]] = {}
     curves: Curves = {}
     for index, name in enumerate(_CLASSES):
-        if not any(index in side.classes for side in pairing.sides):
+        if not any(index in box_set.classes for box_set in pairing.box_sets):
             continue
         roles = scorer.roles(index, name)
         slots = scorer.precisions(_CLASSES[name], roles)
@@ -132,7 +132,7 @@ def _after_hard_level(
     pairing: Pairing, index: int, roles: _Roles, taken: Array
 ) -> tuple[Pairing, Array]:
     """Return the pairing less one class's boxes that did not count, and its detections' labels."""
-    labels, detections = pairing.sides
+    labels, detections = pairing.box_sets
     is_own, is_found = labels.classes == index, detections.classes == index
     served, label_of = np.flatnonzero(taken >= 0), np.full(len(is_found), -1)
     mine = served[is_found[taken[served]]]
@@ -160,7 +160,7 @@ class _Scorer:
     def __init__(self, pairing: Pairing) -> None:
         self._pairing, labels = pairing, pairing.labels.dataset
         solids, self._pictures = zip(
-            *(in_camera(side.dataset, labels) for side in pairing.sides), strict=True
+            *(in_camera(box_set.dataset, labels) for box_set in pairing.box_sets), strict=True
         )
         self._alphas = [own[:, ALPHA] for own in solids]
         self.has_alpha = len(self._alphas[1]) == 0 or (self._alphas[1] != _NO_ALPHA).any()
@@ -189,7 +189,7 @@ class _Scorer:
 
     def roles(self, index: int, name: str) -> dict[str, _Roles]:
         labels, truth = self._pairing.labels.dataset, self._pictures[0]
-        is_own, is_found = (side.classes == index for side in self._pairing.sides)
+        is_own, is_found = (box_set.classes == index for box_set in self._pairing.box_sets)
         is_neighbour = [name_key(own) == _CLASSES[name].neighbour for own in labels.class_names]
         takes_part = is_own | np.array(is_neighbour, bool)[labels.name_codes]
         label_heights, heights = (

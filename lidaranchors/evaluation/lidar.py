@@ -45,8 +45,8 @@ def evaluate_lidar(
 ) -> LidarEvaluation:
     pairing, names = _classified(pair_frames(labels, detections), settings.config)
     sized = [
-        side.without(side.dataset.boxes[:, 3:6].min(axis=1) == 0, "a size is 0")
-        for side in pairing.sides
+        box_set.without(box_set.dataset.boxes[:, 3:6].min(axis=1) == 0, "a size is 0")
+        for box_set in pairing.box_sets
     ]
     pairing = pairing._replace(labels=sized[0], detections=sized[1])
     thresholds = _thresholds(pairing, names, settings.iou_thresholds)
@@ -78,7 +78,7 @@ class _View:
     """The matches by one IoU, and the labels and detections that then count."""
 
     def __init__(self, pairing: Pairing, view: int, thresholds: Array, settings: Settings) -> None:
-        (labels, detections), scores = pairing.sides, pairing.scores
+        (labels, detections), scores = pairing.box_sets, pairing.scores
         truth, found = labels.dataset.boxes, detections.dataset.boxes
         pairs = pairing.overlaps(truth, found, view)
         own = labels.classes[pairs.labels]
@@ -127,7 +127,7 @@ def _classified(pairing: Pairing, config: Config | None) -> tuple[Pairing, list[
         names = config.class_names
         return pairing.classified(names, lambda name: config.class_indices([name])[0]), names
     spellings: dict[str, str] = {}
-    for name in itertools.chain(*(side.dataset.counts() for side in pairing.sides)):
+    for name in itertools.chain(*(box_set.dataset.counts() for box_set in pairing.box_sets)):
         spellings.setdefault(name_key(name), name)
     places, names = dict(zip(spellings, itertools.count())), list(spellings.values())
     return pairing.classified(names, lambda name: places.get(name_key(name), -1)), names

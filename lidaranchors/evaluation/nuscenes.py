@@ -18,7 +18,7 @@ from ..datasets.dataset import Dataset
 from ..datasets.formats.nuscenes import world_boxes
 from ..datasets.uncalibrated import UncalibratedResults
 from ..kernels.shapes import UNROTATED
-from .pairing import Pairing, Side, pair_frames
+from .pairing import BoxSet, Pairing, pair_frames
 from .result import Curves, Evaluation
 from .settings import Settings
 
@@ -83,7 +83,7 @@ def evaluate_nuscenes(
             f"sample {frame} has {sizes.max()} detections; nuScenes allows {_MOST_A_SAMPLE}"
         )
     pairing = pairing.classified(list(_CLASSES), lambda name: _INDEX.get(name_key(name), -1))
-    truth, found = (_in_world(side.dataset, given_labels) for side in pairing.sides)
+    truth, found = (_in_world(box_set.dataset, given_labels) for box_set in pairing.box_sets)
     if given_labels.boxes.shape[1] < 9:
         truth[:, 7:9] = np.nan
     labels = _filtered(pairing.labels, truth, given_labels, truth, given_labels.point_counts)
@@ -149,25 +149,25 @@ def _in_world(dataset: Dataset, labels: Dataset) -> Array:
 
 
 def _filtered(
-    side: Side, boxes: Array, labels: Dataset, truth: Array, point_counts: Array | None = None
-) -> Side:
+    box_set: BoxSet, boxes: Array, labels: Dataset, truth: Array, point_counts: Array | None = None
+) -> BoxSet:
     """Return a side less what the devkit leaves out."""
     egos = np.tile(np.eye(4), (len(labels), 1, 1))
     if labels.world_from_lidar is not None:
         egos = labels.world_from_lidar
     if labels.ego_from_lidar is not None:
         egos = egos @ np.linalg.inv(labels.ego_from_lidar)
-    away = np.linalg.norm(boxes[:, :2] - egos[side.dataset.frame_codes, :2, 3], axis=1)
-    ranges = np.array([entry[0] for entry in _CLASSES.values()])[side.classes]
-    side = side.without(away >= ranges, "beyond its class's range")
+    away = np.linalg.norm(boxes[:, :2] - egos[box_set.dataset.frame_codes, :2, 3], axis=1)
+    ranges = np.array([entry[0] for entry in _CLASSES.values()])[box_set.classes]
+    box_set = box_set.without(away >= ranges, "beyond its class's range")
     if point_counts is not None:
-        side = side.without(point_counts == 0, "holds no point")
-    is_cycle = np.isin(side.classes, [_INDEX["bicycle"], _INDEX["motorcycle"]])
+        box_set = box_set.without(point_counts == 0, "holds no point")
+    is_cycle = np.isin(box_set.classes, [_INDEX["bicycle"], _INDEX["motorcycle"]])
     is_rack = np.array([name == _RACK for name in labels.class_names], bool)[labels.name_codes]
     is_racked = _in_racks(
-        boxes, is_cycle, side.dataset, truth[is_rack], labels.frame_codes[is_rack]
+        boxes, is_cycle, box_set.dataset, truth[is_rack], labels.frame_codes[is_rack]
     )
-    return side.without(is_racked, "in a bicycle rack")
+    return box_set.without(is_racked, "in a bicycle rack")
 
 
 def _in_racks(
@@ -183,7 +183,7 @@ def _in_racks(
 
 
 def _caveats(pairing: Pairing) -> Iterator[str]:
-    labels, detections = pairing.sides
+    labels, detections = pairing.box_sets
     present = set(np.unique(labels.classes[labels.counts]).tolist())
     if absent := [name for k, name in enumerate(_CLASSES) if k not in present]:
         yield f"With no labels, these enter the means as AP 0: {', '.join(absent)}."
@@ -219,7 +219,7 @@ def _errors(
     a, b = truth[label_rows], found[rows]
     shared = np.minimum(a[:, 3:6], b[:, 3:6]).prod(axis=1)
     union = a[:, 3:6].prod(axis=1) + b[:, 3:6].prod(axis=1) - shared
-    right, said = (side.dataset.attributes for side in pairing.sides)
+    right, said = (box_set.dataset.attributes for box_set in pairing.box_sets)
     right = np.full(len(rows), "") if right is None else right[label_rows]
     standing, moving = _ATTRIBUTES.get(name, ("", ""))
     by_speed = np.where(np.hypot(b[:, 7], b[:, 8]) > _STANDING_SPEED, moving, standing)

@@ -15,7 +15,7 @@ from ..kernels.iou import pairs_by_frame
 from ..kernels.shapes import to_shapes
 
 
-class Side(NamedTuple):
+class BoxSet(NamedTuple):
     """The labels, or the detections."""
 
     dataset: Dataset
@@ -24,26 +24,26 @@ class Side(NamedTuple):
     left_out: Mapping[str, int]  # how many do not, by reason
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Side":
+    def of(cls, dataset: Dataset) -> "BoxSet":
         count = len(dataset.boxes)
         return cls(dataset, np.zeros(count, np.int64), np.ones(count, bool), {})
 
-    def without(self, rows: Array, reason: str) -> "Side":
-        """Return this side less the boxes flagged in `rows`. A box has only its first reason."""
+    def without(self, rows: Array, reason: str) -> "BoxSet":
+        """Return this set less the boxes flagged in `rows`. A box has only its first reason."""
         if not (count := int((rows & self.counts).sum())):
             return self
         left_out = {**self.left_out, reason: self.left_out.get(reason, 0) + count}
         return self._replace(counts=self.counts & ~rows, left_out=left_out)
 
-    def classified(self, class_of: Callable[[str], int]) -> "Side":
-        """Return this side with each box's class, less those for which `class_of` gives -1."""
+    def classified(self, class_of: Callable[[str], int]) -> "BoxSet":
+        """Return this set with each box's class, less those for which `class_of` gives -1."""
         names, codes = self.dataset.class_names, self.dataset.name_codes
         indices = [class_of(name) for name in names]
-        side = self._replace(classes=np.array(indices, np.int64)[codes])
+        box_set = self._replace(classes=np.array(indices, np.int64)[codes])
         for code, name in enumerate(names):
             if indices[code] < 0:
-                side = side.without(codes == code, f"class {name} is not evaluated")
-        return side
+                box_set = box_set.without(codes == code, f"class {name} is not evaluated")
+        return box_set
 
 
 class Pairs(NamedTuple):
@@ -56,36 +56,42 @@ class Pairs(NamedTuple):
 
 
 class Pairing(NamedTuple):
-    labels: Side
-    detections: Side  # on the labels' frames
+    labels: BoxSet
+    detections: BoxSet  # on the labels' frames
     scores: Array
-    frame_order: Array  # for each of those frames, its place among the detections as given
+    frame_order: Array  # for each of those frames, its index among the detections as given
     notes: tuple[str, ...]
     names: Sequence[str] = ()  # of the classes
 
     @property
-    def sides(self) -> tuple[Side, Side]:
+    def box_sets(self) -> tuple[BoxSet, BoxSet]:
         return self.labels, self.detections
 
     def noting(self, *notes: str) -> "Pairing":
         return self._replace(notes=(*self.notes, *notes))
 
     def classified(self, names: list[str], class_of: Callable[[str], int]) -> "Pairing":
-        """Name the classes that one side lacks, and refuse if the two have none in common."""
-        sides = self.labels.classified(class_of), self.detections.classified(class_of)
-        have = [set(np.flatnonzero(np.bincount(side.classes + 1)[1:]).tolist()) for side in sides]
+        """Name the classes that one set lacks, and refuse if the two have none in common."""
+        box_sets = self.labels.classified(class_of), self.detections.classified(class_of)
+        have = [
+            set(np.flatnonzero(np.bincount(box_set.classes + 1)[1:]).tolist())
+            for box_set in box_sets
+        ]
         if not have[0] or (len(self.scores) and not have[0] & have[1]):
-            theirs = (", ".join(side.dataset.counts()) or "none" for side in sides)
+            theirs = (", ".join(box_set.dataset.counts()) or "none" for box_set in box_sets)
             raise ValueError(
                 "no class is in both the labels ({:.200}) and the detections ({:.200}), among "
                 "those evaluated ({:.200})".format(*theirs, ", ".join(names))
             )
         notes = [
-            f"No {side} are of class {', '.join(names[k] for k in sorted(missing))}."
-            for missing, side in ((have[0] - have[1], "detections"), (have[1] - have[0], "labels"))
+            f"No {box_set} are of class {', '.join(names[k] for k in sorted(missing))}."
+            for missing, box_set in (
+                (have[0] - have[1], "detections"),
+                (have[1] - have[0], "labels"),
+            )
             if missing
         ]
-        return self._replace(labels=sides[0], detections=sides[1], names=names).noting(*notes)
+        return self._replace(labels=box_sets[0], detections=box_sets[1], names=names).noting(*notes)
 
     def overlaps(self, label_boxes: Array, detection_boxes: Array, view: int) -> Pairs:
         """Return the pairs of one frame whose bounds meet, by rising label."""
@@ -113,9 +119,9 @@ def pair_frames(labels: Dataset, detections: Dataset | UncalibratedResults) -> P
     found, given = align(detections, labels)
     known, notes = set(labels.ids), []
     unknown = [name for name in given.ids if name not in known]
-    side = Side.of(found)
+    box_set = BoxSet.of(found)
     if strays := len(given.boxes) - len(found.boxes):
-        side = side._replace(left_out={"frame is not among the labels": strays})
+        box_set = box_set._replace(left_out={"frame is not among the labels": strays})
         some = ", ".join(unknown[:3]) + ", ..." * (len(unknown) > 3)
         notes.append(f"Detections are for frames that the labels lack: {some}.")
     if (absent := len(labels) - len(given) + len(unknown)) > len(labels) / 4:
@@ -126,6 +132,6 @@ def pair_frames(labels: Dataset, detections: Dataset | UncalibratedResults) -> P
     if found.scores is None and len(found.boxes):
         notes.append("The detections have no scores, so all count as equally sure.")
     scores = np.ones(len(found.boxes)) if found.scores is None else found.scores.copy()
-    places = {name: k for k, name in enumerate(given.ids)}
-    order = np.array([places.get(name, -1) for name in labels.ids])
-    return Pairing(Side.of(labels), side, scores, order, tuple(notes))
+    indices = {name: k for k, name in enumerate(given.ids)}
+    order = np.array([indices.get(name, -1) for name in labels.ids])
+    return Pairing(BoxSet.of(labels), box_set, scores, order, tuple(notes))

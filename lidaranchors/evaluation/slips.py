@@ -16,12 +16,12 @@ _FAIR_AGREEMENT = 0.3
 def better_convention(pairing: Pairing, detections: Dataset) -> Convention | None:
     """Return the reading of the `detections` by which the surest meet their labels far better."""
     labels = pairing.labels.dataset
-    places = np.flatnonzero((np.diff(labels.starts) > 0) & (np.diff(detections.starts) > 0))
-    if len(places) == 0:
+    indices = np.flatnonzero((np.diff(labels.starts) > 0) & (np.diff(detections.starts) > 0))
+    if len(indices) == 0:
         return None
-    places = places[:: len(places) // _MOST_FRAMES + 1]
-    labels = labels.select(places)
-    stated = Stated.of(_surest(detections.select(places), labels))
+    indices = indices[:: len(indices) // _MOST_FRAMES + 1]
+    labels = labels.select(indices)
+    stated = Stated.of(_surest(detections.select(indices), labels))
 
     def agreement(convention: Convention) -> float:
         return _agreement(labels, stated.dataset, stated.boxes(convention))

@@ -44,9 +44,12 @@ def evaluate_waymo(
     pairing, is_hard = _with_levels(pairing.classified(_CLASSES, lambda name: type_of(name) - 1))
     if len(pairing.scores) and not 0 <= pairing.scores.min() <= pairing.scores.max() <= 1:
         pairing = pairing.noting("Some scores lie outside 0 to 1, where Waymo's cutoffs are.")
-    scorer, (truth, found) = _Scorer(pairing, is_hard), pairing.sides
+    scorer, (truth, found) = _Scorer(pairing, is_hard), pairing.box_sets
     whole, label_of = scorer.curves(truth.classes, found.classes, len(_CLASSES))
-    bands = [side.classes * len(RANGES) + _bands(side.dataset.boxes) for side in pairing.sides]
+    bands = [
+        box_set.classes * len(RANGES) + _bands(box_set.dataset.boxes)
+        for box_set in pairing.box_sets
+    ]
     banded, _ = scorer.curves(bands[0], bands[1], len(_CLASSES) * len(RANGES))
 
     classes = dict(zip(_CLASSES, map(_figures, whole), strict=True))
@@ -118,7 +121,7 @@ def _figures(curves: Array) -> dict[str, Any]:
 
 class _Scorer:
     def __init__(self, pairing: Pairing, is_hard: Array) -> None:
-        self._labels, self._detections = labels, detections = pairing.sides
+        self._labels, self._detections = labels, detections = pairing.box_sets
         truth, found = labels.dataset.boxes, detections.dataset.boxes
         # The highest cutoff that each detection reaches, or -1.
         scores = pairing.scores.clip(-1, 1).astype(np.float32)

@@ -3,7 +3,7 @@
 from numba import cuda
 
 from ..aliases import Array
-from .overlap import X, Y, holds, iou, reach
+from .overlap import X, Y, half_extent, holds, iou
 from .shapes import shape_at
 
 
@@ -13,7 +13,7 @@ def iou_matrix(a: Array, b: Array, out: Array) -> None:
     for pair in range(cuda.grid(1), a.shape[0] * columns, cuda.gridsize(1)):
         row, column = pair // columns, pair % columns
         first, second = shape_at(a, row), shape_at(b, column)
-        (first_x, first_y), (second_x, second_y) = reach(first), reach(second)
+        (first_x, first_y), (second_x, second_y) = half_extent(first), half_extent(second)
         # Consumer cards are slow at float64, so spare them the pairs that are plainly apart.
         is_apart = abs(first[X] - second[X]) > 1.001 * (first_x + second_x) or abs(
             first[Y] - second[Y]

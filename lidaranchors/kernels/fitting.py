@@ -24,14 +24,14 @@ def fit_to_points(boxes: Array, spans: Array, points: Array) -> Array:
         x, y, z, length, width, height, yaw = boxes[k, :7]
         middle = max(min(length, width), min(max(length, width), height))
         c, s, shell = math.cos(yaw), math.sin(yaw), _SHELL * middle
-        reach = (abs(c) * length + abs(s) * width) / 2 + 1.5 * shell
+        radius = (abs(c) * length + abs(s) * width) / 2 + 1.5 * shell
         first, last = spans[k, 0], spans[k, 1]
-        first += np.searchsorted(points[first:last, 0], x - reach)
+        first += np.searchsorted(points[first:last, 0], x - radius)
         low[:], high[:] = 0.5, -0.5
         inside = beside = ground = tops = along_top = 0.0
         for p in range(first, last):
             dx, dy = points[p, 0] - x, points[p, 1] - y
-            if dx > reach:
+            if dx > radius:
                 break
             u, v, w = c * dx + s * dy, c * dy - s * dx, points[p, 2] - z
             out = max(abs(u) - length / 2, abs(v) - width / 2, abs(w) - height / 2)

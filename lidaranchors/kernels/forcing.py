@@ -22,7 +22,7 @@ class Pairs(NamedTuple):
 
     rows: Array
     boxes: Array
-    kinds: Array
+    priors: Array
     ious: Array
     is_best: Array
 
@@ -31,23 +31,23 @@ class Resolved(NamedTuple):
     positive: Array  # rising rows
     box_index: Array
     iou: Array
-    kinds: Array
+    priors: Array
     ignored: Array  # rising rows
     orphans: Array  # boxes that had a best anchor, and lost them all to other boxes
 
 
 @formula
-def least_forced_iou(best: float, kind: Any) -> float:
+def least_forced_iou(best: float, prior: Any) -> float:
     """Return the IoU from which an anchor counts as the best of a box whose best IoU is `best`."""
-    return max(best - TIE, 1e-300) if best >= kind.min_forced_iou else math.inf
+    return max(best - TIE, 1e-300) if best >= prior.min_forced_iou else math.inf
 
 
 @kernel
-def resolve(pairs: Pairs, kinds: Array, box_count: int, rule: int) -> Resolved:
+def resolve(pairs: Pairs, priors: Array, box_count: int, rule: int) -> Resolved:
     order, size = stable_order(pairs.rows), len(pairs.rows)
-    rows, boxes, kind_of, ious, is_best = pairs
+    rows, boxes, prior_of, ious, is_best = pairs
     positive, box_index = np.empty(size, np.int64), np.empty(size, np.int64)
-    matched_iou, matched_kind = np.empty(size), np.empty(size, np.int32)
+    matched_iou, matched_prior = np.empty(size), np.empty(size, np.int32)
     ignored = np.empty(size, np.int64)
     has_best, has_anchor = np.zeros(box_count, np.bool_), np.zeros(box_count, np.bool_)
 
@@ -64,18 +64,18 @@ def resolve(pairs: Pairs, kinds: Array, box_count: int, rule: int) -> Resolved:
                 has_best[boxes[pair]] = True
                 if not claimed or rule == LAST_BOX or ious[pair] > ious[claim]:
                     claim, claimed = pair, True
-        kind = kinds[unsigned32(kind_of[top])]
-        passes = ious[top] >= kind.positive_iou
+        prior = priors[unsigned32(prior_of[top])]
+        passes = ious[top] >= prior.positive_iou
         if claimed and (rule == LAST_BOX or not passes):
             top = top if rule == BEST_BOX else claim
         if claimed or passes:
             positive[positives], box_index[positives] = row, boxes[top]
-            matched_iou[positives], matched_kind[positives] = ious[top], kind_of[top]
+            matched_iou[positives], matched_prior[positives] = ious[top], prior_of[top]
             has_anchor[boxes[top]] = True
             positives += 1
         else:
             ignored[ignores] = row
-            ignores += ious[top] >= kind.negative_iou
+            ignores += ious[top] >= prior.negative_iou
 
     orphans, lost = np.empty(box_count, np.int64), 0
     for box in range(box_count):
@@ -85,7 +85,7 @@ def resolve(pairs: Pairs, kinds: Array, box_count: int, rule: int) -> Resolved:
         positive[:positives].copy(),
         box_index[:positives].copy(),
         matched_iou[:positives],
-        matched_kind[:positives],
+        matched_prior[:positives],
         ignored[:ignores].copy(),
         orphans[:lost],
     )
@@ -93,33 +93,35 @@ def resolve(pairs: Pairs, kinds: Array, box_count: int, rule: int) -> Resolved:
 
 @kernel
 def resolve_overlaps(
-    rows: Array, boxes: Array, ious: Array, kinds: Array, box_count: int, rule: int
+    rows: Array, boxes: Array, ious: Array, priors: Array, box_count: int, rule: int
 ) -> Resolved:
-    """Resolve a list of every overlap, with anchors of one kind. A row's boxes must rise."""
-    best, kind = np.zeros(box_count), kinds[0]
+    """Resolve a list of every overlap, with anchors of one prior. A row's boxes must rise."""
+    best, prior = np.zeros(box_count), priors[0]
     for k in range(len(rows)):
         best[boxes[k]] = max(best[boxes[k]], ious[k])
-    least = np.array([least_forced_iou(own, kind) for own in best])
+    least = np.array([least_forced_iou(own, prior) for own in best])
     is_best, matters, count = np.empty(len(rows), np.bool_), np.empty(len(rows), np.uint64), 0
     for k in range(len(rows)):
         is_best[k], matters[count] = ious[k] >= least[boxes[k]], k
-        count += is_best[k] | (ious[k] >= kind.negative_iou)
-    resolved = resolve(_listed(rows, boxes, ious, is_best, matters[:count]), kinds, box_count, rule)
+        count += is_best[k] | (ious[k] >= prior.negative_iou)
+    resolved = resolve(
+        _listed(rows, boxes, ious, is_best, matters[:count]), priors, box_count, rule
+    )
     if rule == OWN_ANCHOR and len(resolved.orphans):
         options = _listed(rows, boxes, ious, is_best, stable_order(boxes))
-        return adopt_orphans(resolved, options, np.ones(box_count, np.bool_), kinds)[0]
+        return adopt_orphans(resolved, options, np.ones(box_count, np.bool_), priors)[0]
     return resolved
 
 
 @formula
 def _listed(rows: Array, boxes: Array, ious: Array, is_best: Array, chosen: Array) -> Pairs:
-    kinds = np.zeros(len(chosen), np.int32)
-    return Pairs(rows[chosen], boxes[chosen], kinds, ious[chosen], is_best[chosen])
+    priors = np.zeros(len(chosen), np.int32)
+    return Pairs(rows[chosen], boxes[chosen], priors, ious[chosen], is_best[chosen])
 
 
 @kernel
 def adopt_orphans(
-    resolved: Resolved, options: Pairs, is_listed: Array, kinds: Array
+    resolved: Resolved, options: Pairs, is_listed: Array, priors: Array
 ) -> tuple[Resolved, bool]:
     """Give each orphan the best anchor that is free, or that its holder can spare.
 
@@ -133,10 +135,10 @@ def adopt_orphans(
     seats, rows = _number_seats(resolved.positive, options.rows)
     held, wanted = seats[: len(resolved.positive)], seats[len(resolved.positive) :]
     holders, ious = np.full(len(rows), -1), np.zeros(len(rows))
-    seat_kinds, holdings = np.zeros(len(rows), np.int32), np.zeros(len(is_listed), np.int64)
+    seat_priors, holdings = np.zeros(len(rows), np.int32), np.zeros(len(is_listed), np.int64)
     for k in range(len(held)):
         holders[held[k]], ious[held[k]] = resolved.box_index[k], resolved.iou[k]
-        seat_kinds[held[k]] = resolved.kinds[k]
+        seat_priors[held[k]] = resolved.priors[k]
         holdings[resolved.box_index[k]] += 1
     starts = np.zeros(len(is_listed) + 1, np.int64)
     for box in options.boxes:
@@ -156,7 +158,7 @@ def adopt_orphans(
                 return resolved, False
             for option in range(starts[box], starts[box + 1]):
                 holder = holders[wanted[option]]
-                if options.ious[option] < kinds[options.kinds[option]].min_forced_iou:
+                if options.ious[option] < priors[options.priors[option]].min_forced_iou:
                     continue
                 if holder < 0 or holdings[holder] > 1:
                     move = option if move < 0 or _is_better(options, option, move) else move
@@ -175,21 +177,26 @@ def adopt_orphans(
             holdings[orphan] += 1
         while move >= 0:
             seat, box = wanted[move], options.boxes[move]
-            holders[seat], ious[seat], seat_kinds[seat] = (
+            holders[seat], ious[seat], seat_priors[seat] = (
                 box,
                 options.ious[move],
-                options.kinds[move],
+                options.priors[move],
             )
             move = reached_by[box]
 
     count = 0
     for seat in range(len(rows)):
-        rows[count], ious[count], seat_kinds[count] = rows[seat], ious[seat], seat_kinds[seat]
+        rows[count], ious[count], seat_priors[count] = rows[seat], ious[seat], seat_priors[seat]
         holders[count] = holders[seat]
         count += holders[count] >= 0
     ignored, none = _without(resolved.ignored, rows[:count]), np.empty(0, np.int64)
     return Resolved(
-        rows[:count].copy(), holders[:count].copy(), ious[:count], seat_kinds[:count], ignored, none
+        rows[:count].copy(),
+        holders[:count].copy(),
+        ious[:count],
+        seat_priors[:count],
+        ignored,
+        none,
     ), True
 
 

@@ -76,8 +76,8 @@ def _terrain(heights: Array) -> tuple[float, float, float]:
 
 
 @helper
-def _cells_near(centre: float, reach: float, start: float, step: float) -> range:
-    first, last = (centre - reach - start) / step, (centre + reach - start) / step
+def _cells_near(centre: float, radius: float, start: float, step: float) -> range:
+    first, last = (centre - radius - start) / step, (centre + radius - start) / step
     return range(int(min(max(first, 0), _SIDE)), int(min(max(last + 1, 0), _SIDE)))
 
 
@@ -86,9 +86,9 @@ def ground_under(relief: Relief, box: Array, levels: Array) -> float:
     """Return the ground's z at a box, or NaN where none is seen. `levels` is (2, 64) scratch."""
     # Rings lie farther apart with distance.
     distance = math.hypot(box[0] - relief.sensor_x, box[1] - relief.sensor_y)
-    reach = max(box[3], box[4]) / 2 + 1.5 * relief.step + 0.04 * distance
-    rows = _cells_near(box[1], reach, relief.y0, relief.step)
-    columns = _cells_near(box[0], reach, relief.x0, relief.step)
+    radius = max(box[3], box[4]) / 2 + 1.5 * relief.step + 0.04 * distance
+    rows = _cells_near(box[1], radius, relief.y0, relief.step)
+    columns = _cells_near(box[0], radius, relief.x0, relief.step)
     total, count = 0.0, 0
     for row in rows:
         for column in columns:
@@ -128,12 +128,12 @@ def ground_under(relief: Relief, box: Array, levels: Array) -> float:
 @helper
 def is_blocked(relief: Relief, box: Array) -> bool:
     """Tell whether something unlabelled, such as a wall, rises where a box would stand."""
-    c, s, reach = math.cos(box[6]), math.sin(box[6]), (box[3] + box[4]) / 2
+    c, s, radius = math.cos(box[6]), math.sin(box[6]), (box[3] + box[4]) / 2
     knee, top = box[2] - box[5] / 2 + 2 * _FLAT, box[2] + box[5] / 2
     slack = relief.step / 4
-    for row in _cells_near(box[1], reach, relief.y0, relief.step):
+    for row in _cells_near(box[1], radius, relief.y0, relief.step):
         north = relief.y0 + (row + 0.5) * relief.step - box[1]
-        for column in _cells_near(box[0], reach, relief.x0, relief.step):
+        for column in _cells_near(box[0], radius, relief.x0, relief.step):
             east = relief.x0 + (column + 0.5) * relief.step - box[0]
             if (
                 relief.heights[row, column, 1] > knee

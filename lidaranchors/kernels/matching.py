@@ -31,12 +31,12 @@ def snap_to_axes(boxes: Array, swap_at_45_deg: bool) -> Array:
 
 @kernel
 def match_frame(
-    shapes: Array, classes: Array, kinds: Array, anchors: Array, allowed: Array, rule: int
+    shapes: Array, classes: Array, priors: Array, anchors: Array, allowed: Array, rule: int
 ) -> Resolved:
     """Match one frame's boxes by thresholds. The arguments are those of `find_pairs`."""
     # With a literal False, Numba would compile `find_pairs` once more.
-    pairs = find_pairs(shapes, classes, kinds, anchors, allowed, bool(np.bool_(False)))
-    return settle(pairs, shapes, classes, kinds, anchors, allowed, rule)
+    pairs = find_pairs(shapes, classes, priors, anchors, allowed, bool(np.bool_(False)))
+    return settle(pairs, shapes, classes, priors, anchors, allowed, rule)
 
 
 @kernel
@@ -44,15 +44,15 @@ def settle(
     pairs: Pairs,
     shapes: Array,
     classes: Array,
-    kinds: Array,
+    priors: Array,
     anchors: Array,
     allowed: Array,
     rule: int,
 ) -> Resolved:
     """Resolve the pairs that matter, and look up the other overlaps where the rule needs them."""
-    resolved = resolve(pairs, kinds, len(shapes), rule)
+    resolved = resolve(pairs, priors, len(shapes), rule)
     if rule == BEST_BOX:
-        _prefer_best_box(resolved, shapes, classes, kinds, anchors)
+        _prefer_best_box(resolved, shapes, classes, priors, anchors)
     if rule != OWN_ANCHOR or len(resolved.orphans) == 0:
         return resolved
     # The orphans' own overlaps nearly always suffice, so the others are at first given no size.
@@ -63,15 +63,15 @@ def settle(
             is_listed[box] = True
             for column in range(shapes.shape[1]):
                 listed[box, column] = shapes[box, column]
-        options = find_pairs(listed, classes, kinds, anchors, allowed, bool(np.bool_(True)))
-        resolved, is_done = adopt_orphans(resolved, options, is_listed, kinds)
+        options = find_pairs(listed, classes, priors, anchors, allowed, bool(np.bool_(True)))
+        resolved, is_done = adopt_orphans(resolved, options, is_listed, priors)
         chosen = np.arange(len(shapes))
     return resolved
 
 
 @kernel
 def _prefer_best_box(
-    matches: Resolved, boxes: Array, classes: Array, kinds: Array, anchors: Array
+    matches: Resolved, boxes: Array, classes: Array, priors: Array, anchors: Array
 ) -> None:
     """Give each anchor forced below its negative threshold to the box that it overlaps most.
 
@@ -79,14 +79,16 @@ def _prefer_best_box(
     """
     index, found = build_index(boxes), np.empty(len(boxes), np.int64)
     for k in range(len(matches.positive)):
-        kind = kinds[matches.kinds[k]]
-        if matches.iou[k] >= kind.negative_iou:
+        prior = priors[matches.priors[k]]
+        if matches.iou[k] >= prior.negative_iou:
             continue
-        row, column = divmod((matches.positive[k] - kind.first_row) // kind.row_step, kind.columns)
-        x, y = coordinate(kind.x0, kind.dx, column), coordinate(kind.y0, kind.dy, row)
-        anchor = moved(shape_at(anchors, matches.kinds[k]), x, y)
+        cell_y, cell_x = divmod(
+            (matches.positive[k] - prior.first_row) // prior.row_step, prior.cells_x
+        )
+        x, y = coordinate(prior.x0, prior.dx, cell_x), coordinate(prior.y0, prior.dy, cell_y)
+        anchor = moved(shape_at(anchors, matches.priors[k]), x, y)
         for box in found[: find_neighbours(index, anchor, found, 0)]:
-            if kind.class_index == ANY_CLASS or kind.class_index == classes[box]:
+            if prior.class_index == ANY_CLASS or prior.class_index == classes[box]:
                 value = iou(anchor, shape_at(boxes, box))
                 if (value, -box) > (matches.iou[k], -matches.box_index[k]):
                     matches.iou[k], matches.box_index[k] = value, box
@@ -101,10 +103,12 @@ def paired_ious(first: Array, second: Array) -> Array:
 
 
 @kernel
-def nearest_anchors(boxes: Array, classes: Array, kinds: Array, allowed: Array, out: Array) -> None:
+def nearest_anchors(
+    boxes: Array, classes: Array, priors: Array, allowed: Array, out: Array
+) -> None:
     """Fill (boxes, groups, K) `out`, which holds -1, with each group's nearest rows to each box.
 
-    The distance is between centres, in 3D, and ties go to the lower row. A kind's K nearest cells
+    The distance is between centres, in 3D, and ties go to the lower row. A prior's K nearest cells
     are among the K nearest along x and the K nearest along y.
     """
     count = out.shape[2]
@@ -112,36 +116,36 @@ def nearest_anchors(boxes: Array, classes: Array, kinds: Array, allowed: Array, 
     for box in range(len(boxes)):
         x, y, z = boxes[box, 0], boxes[box, 1], boxes[box, 2]
         distances.fill(np.inf)
-        for kind in kinds:
-            if kind.class_index != ANY_CLASS and kind.class_index != classes[box]:
+        for prior in priors:
+            if prior.class_index != ANY_CLASS and prior.class_index != classes[box]:
                 continue
-            rows, known = out[box, kind.group], distances[kind.group]
-            own_row = nearest_cell(y, kind.y0, kind.dy, kind.rows)
-            own_column = nearest_cell(x, kind.x0, kind.dx, kind.columns)
-            reach = _reach(kind, own_row, own_column, count, allowed)
-            for row in _around(own_row, reach, kind.rows):
-                beside = (coordinate(kind.y0, kind.dy, row) - y) ** 2 + (kind.z - z) ** 2
-                for column in _around(own_column, reach, kind.columns):
-                    distance = (coordinate(kind.x0, kind.dx, column) - x) ** 2 + beside
-                    own, place = row_of(kind, row, column), count
+            rows, known = out[box, prior.group], distances[prior.group]
+            own_y = nearest_cell(y, prior.y0, prior.dy, prior.cells_y)
+            own_x = nearest_cell(x, prior.x0, prior.dx, prior.cells_x)
+            radius = _search_radius(prior, own_y, own_x, count, allowed)
+            for cell_y in _around(own_y, radius, prior.cells_y):
+                beside = (coordinate(prior.y0, prior.dy, cell_y) - y) ** 2 + (prior.z - z) ** 2
+                for cell_x in _around(own_x, radius, prior.cells_x):
+                    distance = (coordinate(prior.x0, prior.dx, cell_x) - x) ** 2 + beside
+                    own, rank = row_of(prior, cell_y, cell_x), count
                     if len(allowed) and not allowed[own]:
                         continue
-                    while place and (distance, own) < (known[place - 1], rows[place - 1]):
-                        place -= 1
-                        if place + 1 < count:
-                            known[place + 1], rows[place + 1] = known[place], rows[place]
-                    if place < count:
-                        known[place], rows[place] = distance, own
+                    while rank and (distance, own) < (known[rank - 1], rows[rank - 1]):
+                        rank -= 1
+                        if rank + 1 < count:
+                            known[rank + 1], rows[rank + 1] = known[rank], rows[rank]
+                    if rank < count:
+                        known[rank], rows[rank] = distance, own
 
 
 @formula
-def _reach(kind: Any, own_row: int, own_column: int, count: int, allowed: Array) -> int:
+def _search_radius(prior: Any, own_y: int, own_x: int, count: int, allowed: Array) -> int:
     """Where the region cuts into the nearest cells, the next nearest may lie anywhere."""
     if len(allowed):
-        for row in _around(own_row, count, kind.rows):
-            for column in _around(own_column, count, kind.columns):
-                if not allowed[row_of(kind, row, column)]:
-                    return 2 * max(kind.rows, kind.columns)
+        for cell_y in _around(own_y, count, prior.cells_y):
+            for cell_x in _around(own_x, count, prior.cells_x):
+                if not allowed[row_of(prior, cell_y, cell_x)]:
+                    return 2 * max(prior.cells_y, prior.cells_x)
     return count
 
 

@@ -129,10 +129,10 @@ def shape_of(box: Array) -> Any:
 @helper
 def collides(box: Array, others: Array, spared: int, gap: float) -> bool:
     """Tell whether a footprint, widened by `gap`, meets that of any row but `spared`."""
-    reach = (box[3] + box[4]) / 2 + 2 * gap
+    radius = (box[3] + box[4]) / 2 + 2 * gap
     for k in range(len(others)):
         other = others[k]
-        apart = reach + (other[3] + other[4]) / 2
+        apart = radius + (other[3] + other[4]) / 2
         if k != spared and abs(other[0] - box[0]) < apart and abs(other[1] - box[1]) < apart:
             x, y, p, q, c, s, z, half = shape_of(box)
             if overlap_area((x, y, p + gap, q + gap, c, s, z, half), shape_of(other), TILT) > 0:

@@ -14,15 +14,15 @@ from ..aliases import Array
 from .jit import formula, helper, kernel, record, unsigned
 from .lanes import WIDTH, as_bits, load, trailing_zeros
 from .ops import at_least, clamp
-from .overlap import Shape, X, Y, reach, volume
+from .overlap import Shape, X, Y, half_extent, volume
 from .shapes import shape_at
 
 _TIERS, _OCTAVES_A_TIER = 24, 2
 _FEW = 320  # boxes that are quicker to scan than to look up
 _FARTHEST_CELL = 2.0**50
-_SMALLEST_REACH = 1e-6
+_SMALLEST_EXTENT = 1e-6
 _TIER = record(
-    [("reach", "f8"), ("per_cell", "f8"), ("boxes", "i8"), ("first", "i8"), ("mask", "i8"),
+    [("half_extent", "f8"), ("per_cell", "f8"), ("boxes", "i8"), ("first", "i8"), ("mask", "i8"),
      ("pitch", "i8")]
 )  # fmt: skip
 
@@ -62,10 +62,10 @@ def build_index(shapes: Array) -> Index:
         bounds[0, spare] = bounds[1, spare] = bounds[2, spare] = bounds[3, spare] = 0.0
     for k in range(count):
         shape, slot = shape_at(shapes, k), unsigned(slots[k])
-        reach_x, reach_y = reach(shape)
+        half_x, half_y = half_extent(shape)
         members[slot] = k
-        bounds[0, slot], bounds[1, slot] = shape[X] - reach_x, shape[X] + reach_x
-        bounds[2, slot], bounds[3, slot] = shape[Y] - reach_y, shape[Y] + reach_y
+        bounds[0, slot], bounds[1, slot] = shape[X] - half_x, shape[X] + half_x
+        bounds[2, slot], bounds[3, slot] = shape[Y] - half_y, shape[Y] + half_y
         if volume(shape) <= 0.0:
             bounds[0, slot] = np.inf
     return Index(tiers, starts, members, slots, bounds)
@@ -74,9 +74,9 @@ def build_index(shapes: Array) -> Index:
 @kernel
 def _sort_into_tiers(shapes: Array, places: Array) -> Array:
     """Return the tiers, and write each box's tier to `places`."""
-    sizes, largest = np.empty(len(shapes)), _SMALLEST_REACH
+    sizes, largest = np.empty(len(shapes)), _SMALLEST_EXTENT
     for k in range(len(shapes)):
-        sizes[k] = at_least(at_least(*reach(shape_at(shapes, k))), _SMALLEST_REACH)
+        sizes[k] = at_least(at_least(*half_extent(shape_at(shapes, k))), _SMALLEST_EXTENT)
         largest = at_least(largest, sizes[k])
 
     tiers, last_tier, per_largest = np.zeros(_TIERS, _TIER), 0, 1 / largest
@@ -85,15 +85,15 @@ def _sort_into_tiers(shapes: Array, places: Array) -> Array:
         places[k], last_tier = level, max(last_tier, level)
         tier = tiers[unsigned(level)]
         tier.boxes += 1
-        if sizes[k] > tier.reach:
-            tier.reach = sizes[k]
+        if sizes[k] > tier.half_extent:
+            tier.half_extent = sizes[k]
 
     buckets = 0
     for tier in tiers[: last_tier + 1]:
         side = 1
         while side * side < tier.boxes > _FEW:
             side *= 2
-        tier.per_cell, tier.first = 0.5 / tier.reach, buckets
+        tier.per_cell, tier.first = 0.5 / tier.half_extent, buckets
         # With an odd pitch, boxes in a line along y still spread over the whole table.
         tier.mask, tier.pitch = side * side - 1, side + 1
         buckets += side * side
@@ -131,10 +131,10 @@ def remove(index: Index, box: int) -> None:
 def find_neighbours(index: Index, shape: Shape, found: Array, count: int) -> int:
     """Append to `found[:count]` each box whose upright bounds meet the shape's; count anew."""
     x, y = shape[X], shape[Y]
-    reach_x, reach_y = reach(shape)
+    half_x, half_y = half_extent(shape)
     # A hair wider, so that rounding here never overrules the exact test that follows.
-    slack = 1e-14 * (reach_x + reach_y + abs(x) + abs(y))
-    box = x - reach_x - slack, x + reach_x + slack, y - reach_y - slack, y + reach_y + slack
+    slack = 1e-14 * (half_x + half_y + abs(x) + abs(y))
+    box = x - half_x - slack, x + half_x + slack, y - half_y - slack, y + half_y + slack
     if len(index.members) <= _FEW:
         return _scan(index, 0, len(index.members), box, found, count)
     for level in range(len(index.tiers)):
@@ -142,12 +142,12 @@ def find_neighbours(index: Index, shape: Shape, found: Array, count: int) -> int
         left, bottom, columns, rows = 0, 0, tier.mask + 1, 1  # the whole table
         if tier.mask:
             x0, x1 = (
-                cell_of(box[0] - tier.reach, tier.per_cell),
-                cell_of(box[1] + tier.reach, tier.per_cell),
+                cell_of(box[0] - tier.half_extent, tier.per_cell),
+                cell_of(box[1] + tier.half_extent, tier.per_cell),
             )
             y0, y1 = (
-                cell_of(box[2] - tier.reach, tier.per_cell),
-                cell_of(box[3] + tier.reach, tier.per_cell),
+                cell_of(box[2] - tier.half_extent, tier.per_cell),
+                cell_of(box[3] + tier.half_extent, tier.per_cell),
             )
             if max(x1 - x0, y1 - y0 + 1) < tier.pitch - 1:  # or else the cells lap the table
                 left, bottom, columns, rows = x0, y0, x1 - x0 + 1, y1 - y0 + 1

@@ -132,7 +132,7 @@ def corner(shape: Shape, index: int) -> tuple[Real, Real, Real]:
 
 
 @formula
-def reach(shape: Shape) -> tuple[Real, Real]:
+def half_extent(shape: Shape) -> tuple[Real, Real]:
     """Return how far a shape extends from its centre along x and along y."""
     c, s = abs(shape[COS]), abs(shape[SIN])
     p, q = shape[HALF_LENGTH], shape[HALF_WIDTH]

@@ -10,7 +10,7 @@ import numpy as np
 from ..aliases import Array
 from .jit import formula, helper, kernel, unsigned
 from .neighbours import cell_of
-from .overlap import X, Y, holds, reach
+from .overlap import X, Y, half_extent, holds
 from .shapes import VOLUME, shape_at, to_shapes
 
 
@@ -32,11 +32,11 @@ def _span(centre: float, extent: float, per_cell: float, side: int) -> range:
 @kernel
 def draw_boxes(boxes: Array) -> Raster:
     shapes = to_shapes(boxes, VOLUME)
-    reaches = np.empty((len(shapes), 2))
+    half_extents = np.empty((len(shapes), 2))
     log_size = 0.0
     for box in range(len(shapes)):
-        reaches[box, 0], reaches[box, 1] = reach(shape_at(shapes, box))
-        log_size += np.log(max(reaches[box, 0], reaches[box, 1], 1e-3)) / len(shapes)
+        half_extents[box, 0], half_extents[box, 1] = half_extent(shape_at(shapes, box))
+        log_size += np.log(max(half_extents[box, 0], half_extents[box, 1], 1e-3)) / len(shapes)
     per_cell, side = np.exp(-log_size), 64
     while side * side < 64 * len(shapes) and side < 2048:
         side *= 2
@@ -44,8 +44,10 @@ def draw_boxes(boxes: Array) -> Raster:
     while True:  # coarsen until even many giants take little memory
         entries = 0
         for box in range(len(shapes)):
-            columns = _span(shapes[box, X], reaches[box, 0], per_cell, side)
-            entries += len(columns) * len(_span(shapes[box, Y], reaches[box, 1], per_cell, side))
+            columns = _span(shapes[box, X], half_extents[box, 0], per_cell, side)
+            entries += len(columns) * len(
+                _span(shapes[box, Y], half_extents[box, 1], per_cell, side)
+            )
         if entries <= 64 * len(shapes) + 8 * side * side:
             break
         per_cell, side = 0.5 * per_cell, side // 2
@@ -53,8 +55,8 @@ def draw_boxes(boxes: Array) -> Raster:
     starts, members = np.zeros(side * side + 2, np.int32), np.empty(entries, np.int32)
     for filling in (False, True):  # count, then fill
         for box in range(len(shapes)):
-            for row in _span(shapes[box, Y], reaches[box, 1], per_cell, side):
-                for column in _span(shapes[box, X], reaches[box, 0], per_cell, side):
+            for row in _span(shapes[box, Y], half_extents[box, 1], per_cell, side):
+                for column in _span(shapes[box, X], half_extents[box, 0], per_cell, side):
                     cell = (row & (side - 1)) * side + (column & (side - 1))
                     if filling:
                         members[starts[cell + 1]] = box

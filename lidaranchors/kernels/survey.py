@@ -17,7 +17,7 @@ def match_frames(
     shapes: Array,
     classes: Array,
     starts: Array,
-    kinds: Array,
+    priors: Array,
     anchors: Array,
     allowed: Array,
     rule: int,
@@ -27,7 +27,7 @@ def match_frames(
     for frame in range(len(starts) - 1):
         first, last = starts[frame], starts[frame + 1]
         matches = match_frame(
-            shapes[first:last], classes[first:last], kinds, anchors, allowed, rule
+            shapes[first:last], classes[first:last], priors, anchors, allowed, rule
         )
         while count + len(matches.positive) > len(positives):
             positives = np.concatenate((positives, positives))
@@ -36,7 +36,7 @@ def match_frames(
                 first + matches.box_index[k],
                 matches.positive[k],
             )
-            positives[count, 2] = matches.iou[k] >= kinds[matches.kinds[k]].positive_iou
+            positives[count, 2] = matches.iou[k] >= priors[matches.priors[k]].positive_iou
             count += 1
     return positives[:count]
 
@@ -49,7 +49,7 @@ def _either_side(position: Real, origin: float, step: float, count: int) -> tupl
 
 
 @kernel
-def best_of_four_cells(shapes: Array, kinds: Array, anchors: Array) -> tuple[Array, Array]:
+def best_of_four_cells(shapes: Array, priors: Array, anchors: Array) -> tuple[Array, Array]:
     """Return each box's best BEV IoU and best IoU with the anchors of the four cells around it.
 
     That is its best on the whole grid, bar long boxes turned far from their anchors.
@@ -58,10 +58,10 @@ def best_of_four_cells(shapes: Array, kinds: Array, anchors: Array) -> tuple[Arr
     chosen = np.minimum(np.arange(len(shapes) + WIDTH), len(shapes) - 1)
     for start in range(0, len(shapes), WIDTH):
         box, best_bev, best = shapes_at(shapes, chosen, start), load(bev, start), load(solid, start)
-        for k in range(len(kinds)):
-            kind, anchor = kinds[k], shape_at(anchors, k)
-            for y in _either_side(box[Y], kind.y0, kind.dy, kind.rows):
-                for x in _either_side(box[X], kind.x0, kind.dx, kind.columns):
+        for k in range(len(priors)):
+            prior, anchor = priors[k], shape_at(anchors, k)
+            for y in _either_side(box[Y], prior.y0, prior.dy, prior.cells_y):
+                for x in _either_side(box[X], prior.x0, prior.dx, prior.cells_x):
                     own = moved(anchor, x, y)  # the compiler finds their shared area just once
                     best_bev = at_least(best_bev, iou(_flat(own), _flat(box)))
                     best = at_least(best, iou(own, box))

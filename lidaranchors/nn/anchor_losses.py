@@ -62,10 +62,10 @@ def losses_with(
     )
     deltas, *directions = grid.box_outputs(logits, box_deltas, direction_logits)
     for part in logits.parts:
-        if part.width != len(part.place.classes):
+        if part.width != len(part.output_map.classes):
             raise ValueError(
                 f"class_logits has {part.width} values an anchor, but must have "
-                f"{len(part.place.classes)}, one per class of its map"
+                f"{len(part.output_map.classes)}, one per class of its map"
             )
     if not isinstance(targets, BatchTargets):
         targets = join_targets(grid, targets, settings.code_weights, logits.example.device)
@@ -98,14 +98,16 @@ def losses_with(
         each["iou"] = unchecked_distance_iou_loss(boxes[0], boxes[1], True)
     scores = _class_losses(logits, targets, settings, frame_shares, quality)
     if by_map:
-        shares = shares * torch.stack([on_map(own.place, targets.rows)[1] for own in logits.parts])
+        shares = shares * torch.stack(
+            [on_map(own.output_map, targets.rows)[1] for own in logits.parts]
+        )
     sums = {name: (terms * shares).sum(dim=-1) for name, terms in each.items()}
     return settings.weighted({"class": scores if by_map else scores.sum(), **sums})
 
 
 def _locate(part: RowPart, frames: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return anchors' own rows and slots in one part, and which of them it has."""
-    own_rows, is_on_map = on_map(part.place, rows)
+    own_rows, is_on_map = on_map(part.output_map, rows)
     slots = part.slots(frames, own_rows)
     return own_rows, slots, is_on_map & (slots >= 0)
 
@@ -116,8 +118,11 @@ def _on_all_maps(logits: NetworkOutput, targets: BatchTargets) -> tuple[Tensor, 
     first_prior = 0
     for part in logits.parts:
         own_rows, _, is_here = _locate(part, targets.frames, targets.rows)
-        priors = (part.place.locate(own_rows)[0] + first_prior).where(is_here, priors)
-        is_present, first_prior = is_present | is_here, first_prior + part.place.anchors_per_cell
+        priors = (part.output_map.locate(own_rows)[0] + first_prior).where(is_here, priors)
+        is_present, first_prior = (
+            is_present | is_here,
+            first_prior + part.output_map.anchors_per_cell,
+        )
     return is_present, priors
 
 

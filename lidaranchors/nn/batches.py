@@ -103,8 +103,8 @@ def join_targets(
         _frames_of(ignored),
         _joined(ignored, -1),
         torch.arange(len(frames)),
-        torch.as_tensor(grid.layout.priors),
-        torch.tensor([k for place in grid.layout.maps for k in place.classes]),
+        torch.as_tensor(grid.layout.prior_boxes),
+        torch.tensor([k for output_map in grid.layout.maps for k in output_map.classes]),
         torch.tensor(code_weights, dtype=torch.float32),
     ]
     return BatchTargets(*send_together(columns, device))
@@ -114,14 +114,14 @@ def join_centre_targets(
     grid: CenterGrid, targets: Any, code_weights: tuple[float, ...], device: torch.device
 ) -> CenterBatchTargets:
     frames: Sequence[CenterTargets] = _each_frame(grid, targets, CenterTargets)
-    order = [k for place in grid.maps for k in place.classes]
+    order = [k for output_map in grid.maps for k in output_map.classes]
     if any(tuple(own.heatmap.shape) != (len(order), *grid.shape) for own in frames):
         raise ValueError("targets must be from this head's grid")
     classes, cells = _joined([own.classes for own in frames], -1), [own.cell for own in frames]
     rows, columns = _joined(cells, -1), torch.zeros_like(classes)
-    for place in grid.maps:
-        for column, own in enumerate(place.classes):
-            rows = rows + (classes == own) * place.first_row
+    for output_map in grid.maps:
+        for column, own in enumerate(output_map.classes):
+            rows = rows + (classes == own) * output_map.first_row
             columns = columns + (classes == own) * column
     heatmaps = torch.stack([torch.as_tensor(own.heatmap[k]) for own in frames for k in order])
     joined = [

@@ -66,7 +66,7 @@ def losses_with(
         raise ValueError(f"targets must list those of {logits.frames} frames")
 
     by_task = []
-    heatmaps = targets.heatmaps.split([len(place.classes) for place in grid.maps], dim=1)
+    heatmaps = targets.heatmaps.split([len(output_map.classes) for output_map in grid.maps], dim=1)
     for scores, code, heatmap in zip(logits.parts, codes.parts, heatmaps, strict=True):
         if scores.width != heatmap.shape[1] or type(scores) is RowPart:
             raise ValueError(
@@ -86,7 +86,7 @@ def _task_losses(
     heatmap: Tensor,
     targets: CenterBatchTargets,
 ) -> Losses:
-    own_rows, is_here = on_map(code.place, targets.rows)
+    own_rows, is_here = on_map(code.output_map, targets.rows)
     is_here = is_here & (code.slots(targets.frames, own_rows) >= 0)
     predicted = wide(code.at(targets.frames, own_rows))
     wanted = targets.regression.to(predicted.dtype)

@@ -17,13 +17,13 @@ def distance_iou_loss(predicted: Tensor, target: Tensor, *, bev: bool = False) -
 
     d is the distance between the centres, and c the diagonal of the upright box around both.
     """
-    place = tensors.Placement(a=predicted, b=target)
-    first, second = place.rows("a"), place.rows("b")
+    placement = tensors.Placement(a=predicted, b=target)
+    first, second = placement.rows("a"), placement.rows("b")
     if len(first) != len(second):
         raise ValueError(
             f"there must be as many targets as predictions, not {len(second)} and {len(first)}"
         )
-    return place.result(unchecked_distance_iou_loss(first, second, not bev))
+    return placement.result(unchecked_distance_iou_loss(first, second, not bev))
 
 
 def unchecked_distance_iou_loss(predicted: Tensor, target: Tensor, with_height: bool) -> Tensor:

@@ -16,8 +16,8 @@ def convolutions(
 ) -> nn.ModuleList:
     """Return a layer for each map, with `widths` values an anchor. `in_channels` is by level."""
     layers = nn.ModuleList()
-    for place, width in zip(maps, widths, strict=False):
-        layer = nn.Conv2d(in_channels[place.level], place.anchors_per_cell * width, 1)
+    for output_map, width in zip(maps, widths, strict=False):
+        layer = nn.Conv2d(in_channels[output_map.level], output_map.anchors_per_cell * width, 1)
         nn.init.normal_(layer.weight, std=0.001)
         layer.bias = nn.Parameter(torch.full((layer.out_channels,), bias))
         layers.append(layer)
@@ -38,8 +38,8 @@ def as_levels(features: Features, shapes: list[tuple[int, int]], is_sparse: bool
 
 def applied(layers: nn.ModuleList, maps: Sequence[OutputMap], levels: list[Tensor]) -> list[Tensor]:
     outputs = []
-    for module, place in zip(layers, maps, strict=False):
-        layer, features = cast(nn.Conv2d, module), levels[place.level]
+    for module, output_map in zip(layers, maps, strict=False):
+        layer, features = cast(nn.Conv2d, module), levels[output_map.level]
         if features.ndim == 2:
             outputs.append(nn.functional.linear(features, layer.weight.flatten(1), layer.bias))
         else:

@@ -107,7 +107,7 @@ def _footprint(config: Config, trial: Trial, rng: np.random.Generator) -> Iterat
     sizes, count = trial.boxes[:, 3:6], sum(len(entry.sizes) for entry in trial.sets)
     centres, own = kmeans(sizes, count, rng), trial.anchors(trial.sets)[0][:, 3:6]
     resized = with_sizes(trial.sets, centres, trial.boxes)
-    as_given, ideal = trial.reach(trial.sets, _NO_GRID), trial.reach(resized, _NO_GRID)
+    as_given, ideal = trial.recall(trial.sets, _NO_GRID), trial.recall(resized, _NO_GRID)
     typical = np.median(sizes, axis=0)
     nearest = own[np.abs(np.log(own / typical)).max(axis=1).argmin()]
     overlap, could = (1 - Sizes(sizes).nearest(anchors)[1].mean() for anchors in (own, centres))
@@ -124,12 +124,12 @@ def _footprint(config: Config, trial: Trial, rng: np.random.Generator) -> Iterat
         )
 
     best = resized if ideal > as_given else trial.sets
-    ideal, on_grid = max(ideal, as_given), max(trial.reach(resized), trial.reach(trial.sets))
+    ideal, on_grid = max(ideal, as_given), max(trial.recall(resized), trial.recall(trial.sets))
     if ideal - on_grid > _WORTH_SAYING:
         steps = (2, 4, 8, 16, 32, 64, 128, _NO_GRID)  # which keep the range a whole number of cells
         enough = ideal - _WORTH_SAYING / 2
         finer, gained = next(
-            ((k, r) for k in steps if (r := trial.reach(best, k)) >= enough), (_NO_GRID, ideal)
+            ((k, r) for k in steps if (r := trial.recall(best, k)) >= enough), (_NO_GRID, ideal)
         )
         yield (
             "cell",
@@ -142,7 +142,7 @@ def _footprint(config: Config, trial: Trial, rng: np.random.Generator) -> Iterat
 
     yaws = tuple(np.arange(8) * math.pi / 8)
     turned = [with_changes(entry, yaws_rad=yaws) for entry in best]
-    any_yaw = trial.reach(turned, _NO_GRID)
+    any_yaw = trial.recall(turned, _NO_GRID)
     if any_yaw - ideal > _WORTH_SAYING:
         yield (
             "yaw",
@@ -155,7 +155,7 @@ def _footprint(config: Config, trial: Trial, rng: np.random.Generator) -> Iterat
     if count == 1 and len(sizes) >= 10:
         small, large = pair = kmeans(sizes, 2, rng)
         both = [with_changes(turned[0], sizes=tuple(map(tuple, pair)))]
-        gain, share = trial.reach(both, _NO_GRID) - any_yaw, Sizes(sizes).nearest(pair)[0].mean()
+        gain, share = trial.recall(both, _NO_GRID) - any_yaw, Sizes(sizes).nearest(pair)[0].mean()
         if gain > _WORTH_SAYING and np.prod(large[:2] / small[:2]) > 1.8:
             yield (
                 "size_groups",

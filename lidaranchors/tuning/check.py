@@ -20,7 +20,7 @@ from ..diagnosis.labels import LabelCheck, check_labels
 from .anchor_checks import class_findings, range_findings
 from .sizes import Sizes, sample
 from .survey import MATCHED, OUT_OF_RANGE, OUTCOMES, Survey, survey
-from .trial import has_volume, positive_threshold, serving_kinds
+from .trial import has_volume, positive_threshold, serving_priors
 
 _OFFSETS = ("x", "y", "z", "length", "width", "height", "yaw")
 _LEAST_FITTING = 5
@@ -172,8 +172,8 @@ def _summarise(
 def _ratio_scores(
     grid: AnchorGrid, index: int, boxes: Array, rows: Array
 ) -> tuple[float | None, float | None]:
-    kinds = serving_kinds(grid, index)
-    anchors = np.unique(kinds[["length", "width", "height"]].tolist(), axis=0)
+    priors = serving_priors(grid, index)
+    anchors = np.unique(priors[["length", "width", "height"]].tolist(), axis=0)
     totals = np.zeros(2)
     for start in range(0, len(rows), 2**18):
         part = boxes[rows[start : start + 2**18]]

@@ -112,7 +112,7 @@ def fit_anchors(
     fitted, means = start.anchor_sets, start.anchor_sets
     scores, curves, notes = {}, {}, []
     totals = np.bincount(indices[indices >= 0], minlength=len(start.classes))
-    for name, places, members in with_progress(list(_units(start)), "Fitting"):
+    for name, set_indices, members in with_progress(list(_units(start)), "Fitting"):
         rows = usable & np.isin(indices, members)
         if not rows.any():
             notes.append(f"{name} has no labels, so its anchors stay as they were.")
@@ -123,7 +123,9 @@ def fit_anchors(
             elif rows.sum() >= FEW_LABELS:
                 notes.append(f"{name} has so few labels that those {caveat} were used too.")
         boxes = dataset.boxes[_balanced(np.flatnonzero(rows), indices, rng)]
-        search = Search(Trial(grid, places, boxes, rng), by_ratio, by_iou, yaws, generations, rng)
+        search = Search(
+            Trial(grid, set_indices, boxes, rng), by_ratio, by_iou, yaws, generations, rng
+        )
         if len(boxes) < FEW_LABELS:
             sets, score, first = search.typical(counts.get(name))
         elif (count := counts.get(name)) == "auto":
@@ -133,10 +135,12 @@ def fit_anchors(
         else:
             sets, score, first = search.best(count)
         scores[name] = first, score
-        for place, entry in zip(places, sets, strict=True):
-            fitted[place] = entry
-            mean_size = np.tile(dataset.boxes[rows, 3:6].mean(axis=0), (len(means[place].sizes), 1))
-            means[place] = with_sizes([means[place]], mean_size, boxes)[0]
+        for set_index, entry in zip(set_indices, sets, strict=True):
+            fitted[set_index] = entry
+            mean_size = np.tile(
+                dataset.boxes[rows, 3:6].mean(axis=0), (len(means[set_index].sizes), 1)
+            )
+            means[set_index] = with_sizes([means[set_index]], mean_size, boxes)[0]
 
     if validation:
         measured_on = as_dataset(validation)
@@ -167,13 +171,13 @@ def _is_settled(finding: Finding, totals: Array, config: Config) -> bool:
 
 
 def _units(config: Config) -> Iterator[tuple[str, list[int], list[int]]]:
-    """Yield what is fitted together: its name, its places in `anchor_sets`, and its classes."""
+    """Yield what is fitted together: its name, its indices in `anchor_sets`, and its classes."""
     entries = list(config.classes.values())
     yield from ((name, [k], [k]) for k, name in enumerate(config.classes) if entries[k].sizes)
     if config.shared_anchors:
         bare = [k for k, entry in enumerate(entries) if not entry.sizes]
-        places = list(range(len(entries), len(config.anchor_sets)))
-        yield "shared_anchors", places, bare or list(range(len(entries)))
+        set_indices = list(range(len(entries), len(config.anchor_sets)))
+        yield "shared_anchors", set_indices, bare or list(range(len(entries)))
 
 
 def _size_counts(config: Config, sizes: Any, default: SizeCount) -> dict[str, Any]:

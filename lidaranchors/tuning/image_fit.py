@@ -64,7 +64,7 @@ def _evolved(anchors: Array, solids: Array, generations: int, rng: np.random.Gen
     """Mutation alone stops at the nearest peak, so anchors are also moved, one at a time."""
     few, many = (Sizes(sample(solids, most, rng)) for most in (_FEW_BOXES, _MOST_BOXES))
 
-    def climbed(start: Array, sizes: Sizes, steps: int, reach: float) -> Array:
+    def climbed(start: Array, sizes: Sizes, steps: int, spread: float) -> Array:
         def grown(genes: Array) -> Array:
             mutant = start.copy()
             mutant[:, :2] = np.maximum(
@@ -75,7 +75,7 @@ def _evolved(anchors: Array, solids: Array, generations: int, rng: np.random.Gen
         def fitness(genes: Array) -> float:
             return sizes.ratio_scores(grown(genes)).fitness
 
-        return grown(climb(np.zeros(2 * len(start)), fitness, steps, reach, rng))
+        return grown(climb(np.zeros(2 * len(start)), fitness, steps, spread, rng))
 
     # YOLOv2's centres are spread by ratio, as this fitness is, and are often the better start.
     rival = kmeans(solids, len(anchors), rng)

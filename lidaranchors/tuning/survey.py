@@ -72,13 +72,13 @@ def survey(grid: AnchorGrid, dataset: Dataset) -> Survey:
 
 
 class BestIou:
-    """Finds each box's best IoU, of the kind named, with the anchors that its class meets."""
+    """Finds each box's best IoU, of the sort named, with the anchors that its class meets."""
 
     def __init__(self, grid: AnchorGrid, iou: str) -> None:
-        kinds = grid.layout.kinds.copy()
-        kinds["negative_iou"], kinds["min_forced_iou"] = 1.0, 0.0  # so that only the best pair up
+        priors = grid.layout.priors.copy()
+        priors["negative_iou"], priors["min_forced_iou"] = 1.0, 0.0  # so that only the best pair up
         self._matcher = Matcher(
-            kinds, grid.layout.allowed, grid.config.matching.model_copy(update={"iou": iou})
+            priors, grid.layout.allowed, grid.config.matching.model_copy(update={"iou": iou})
         )
 
     def __call__(self, boxes: Array, classes: Array) -> Array:

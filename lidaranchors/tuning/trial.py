@@ -19,14 +19,16 @@ _SOFTNESS = 0.02  # of the step at the threshold, so that near misses count and 
 
 
 def serving_sets(config: Config, class_index: int) -> list[int]:
-    """Return the places in `config.anchor_sets` of the anchors that are meant for a class."""
+    """Return the indices in `config.anchor_sets` of the anchors that are meant for a class."""
     sets = config.anchor_sets
     return [class_index] if sets[class_index].sizes else list(range(len(config.classes), len(sets)))
 
 
-def serving_kinds(grid: AnchorGrid, class_index: int) -> Array:
-    """Return the rows of the grid's table of kinds that are meant for a class."""
-    return grid.layout.kinds[np.isin(grid.layout.kind_sets, serving_sets(grid.config, class_index))]
+def serving_priors(grid: AnchorGrid, class_index: int) -> Array:
+    """Return the rows of the grid's table of priors that are meant for a class."""
+    return grid.layout.priors[
+        np.isin(grid.layout.prior_sets, serving_sets(grid.config, class_index))
+    ]
 
 
 def positive_threshold(config: Config, class_index: int) -> float:
@@ -45,17 +47,17 @@ def with_changes(entry: AnchorSet, **changes: object) -> AnchorSet:
 
 
 class Trial:
-    """Boxes on a grid's cells, for anchors that take the place of its sets at `places`."""
+    """Boxes on a grid's cells, for anchors that take the place of its sets at `set_indices`."""
 
     def __init__(
-        self, grid: AnchorGrid, places: list[int], boxes: Array, rng: np.random.Generator
+        self, grid: AnchorGrid, set_indices: list[int], boxes: Array, rng: np.random.Generator
     ) -> None:
         config = self._config = grid.config
-        self.sets = [config.anchor_sets[k] for k in places]
+        self.sets = [config.anchor_sets[k] for k in set_indices]
         self.threshold = min(entry.positive_iou for entry in self.sets)
         levels = {
-            place.level: grid.layout.kinds[block["first_kind"]]
-            for place, block in zip(grid.maps, grid.layout.blocks, strict=True)
+            output_map.level: grid.layout.priors[block["first_prior"]]
+            for output_map, block in zip(grid.maps, grid.layout.blocks, strict=True)
         }
         self._lattices = np.array(list(levels.values()))
         self._strides = [config.stride[level] for level in levels]
@@ -94,11 +96,11 @@ class Trial:
         """Return the best matching IoU and best 3D IoU of the first `count` boxes."""
         return self._best_ious(*self.anchors(sets), count)
 
-    def _best_ious(self, anchors: Array, kinds: Array, count: int) -> tuple[Array, Array]:
+    def _best_ious(self, anchors: Array, priors: Array, count: int) -> tuple[Array, Array]:
         rules = self._config.matching
-        bev, solid = best_of_four_cells(self._solid[:count], kinds, to_shapes(anchors, VOLUME))
+        bev, solid = best_of_four_cells(self._solid[:count], priors, to_shapes(anchors, VOLUME))
         if rules.iou == "nearest_axis":
-            bev = best_of_four_cells(self._matched[:count], kinds, shapes_for(rules, anchors))[0]
+            bev = best_of_four_cells(self._matched[:count], priors, shapes_for(rules, anchors))[0]
         return solid if rules.iou == "3d" else bev, solid
 
     def fitness(self, sets: Sequence[AnchorSet], count: int = SAMPLE) -> float:
@@ -107,17 +109,17 @@ class Trial:
         steps = np.tanh((matched - self.threshold) / (2 * _SOFTNESS), dtype=np.float32)
         return 0.4 + float(0.4 * steps.sum(dtype=float) + 0.2 * solid.sum()) / len(solid)
 
-    def reach(self, sets: Sequence[AnchorSet], finer: float = 1.0) -> float:
+    def recall(self, sets: Sequence[AnchorSet], finer: float = 1.0) -> float:
         """Return the share of boxes that reach the threshold on cells `finer` times smaller.
 
         The grid is taken to go on for ever, so that the range plays no part.
         """
-        anchors, kinds = self.anchors(sets)
-        for origin, step, count in (("x0", "dx", "columns"), ("y0", "dy", "rows")):
-            kinds[step] /= finer
-            kinds[origin] -= 2**30 * kinds[step]
-            kinds[count] = 2**31
-        return float((self._best_ious(anchors, kinds, SAMPLE)[0] >= self.threshold).mean())
+        anchors, priors = self.anchors(sets)
+        for origin, step, count in (("x0", "dx", "cells_x"), ("y0", "dy", "cells_y")):
+            priors[step] /= finer
+            priors[origin] -= 2**30 * priors[step]
+            priors[count] = 2**31
+        return float((self._best_ious(anchors, priors, SAMPLE)[0] >= self.threshold).mean())
 
 
 def with_sizes(sets: Sequence[AnchorSet], sizes: Array, boxes: Array) -> list[AnchorSet]:

@@ -19,8 +19,9 @@ _MOST_POINTS = 300_000
 def draw_bev(scene: Scene, axes: Axes | None = None) -> Axes:
     """Draw on `axes`, or on those of a new figure, and return them."""
     axes = axes or Figure(figsize=(13, 9.5), layout="constrained").subplots()
-    low, high = scene.subject()[:, :2].min(axis=0), scene.subject()[:, :2].max(axis=0)
-    centre, half = (low + high) / 2, np.maximum(0.55 * (high - low), 0.4 * (high - low).max())
+    subject = scene.subject()[:, :2]
+    low, high = subject.min(axis=0), subject.max(axis=0)
+    centre, half = (low + high) / 2, np.maximum(0.53 * (high - low), 0.15 * (high - low).max())
 
     shown = np.flatnonzero((np.abs(scene.points[:, :2] - centre) < 4 * half).all(axis=1))
     shown = shown[:: len(shown) // _MOST_POINTS + 1]
@@ -44,7 +45,8 @@ def draw_bev(scene: Scene, axes: Axes | None = None) -> Axes:
     axes.set(xlabel="x (m)", ylabel="y (m)", aspect="equal", facecolor=BACKGROUND)
     axes.set_xlim(centre[0] - half[0], centre[0] + half[0])
     axes.set_ylim(centre[1] - half[1], centre[1] + half[1])
-    axes.set_title(scene.title, parse_math=False)
+    beyond = int((np.abs(scene.objects()[:, :2] - centre) > half).any(axis=1).sum())
+    axes.set_title(scene.title + f" ({beyond} more further off)" * bool(beyond), parse_math=False)
     if entries := scene.legend():
         legend = axes.legend(
             [Line2D([], [], color=colour, linewidth=3) for _, colour in entries],

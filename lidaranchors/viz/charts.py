@@ -14,11 +14,12 @@ from ..tuning.check import Check
 from ..tuning.image_fit import ImageFit
 from ..tuning.sizes import sample
 from ..tuning.survey import OUT_OF_RANGE, BestIou
-from ..tuning.trial import positive_threshold, serving_kinds, serving_sets
+from ..tuning.trial import positive_threshold, serving_priors, serving_sets
 
 _LABELS = "#9aa7b8"
 _COLOURS = {"before": "#d9480f", "after": "#1864ab", "anchors": "#1864ab"}
 _STEPS = 25
+_SMALL_LEGEND: dict[str, Any] = {"fontsize": "small", "frameon": False, "columnspacing": 1}
 
 
 def class_figure(stages: Mapping[str, Check], index: int) -> Figure | None:
@@ -43,12 +44,12 @@ def class_figure(stages: Mapping[str, Check], index: int) -> Figure | None:
     typical = np.median(boxes[:, :7], axis=0)
     typical[6] = np.angle(np.exp(2j * boxes[:, 6]).sum()) / 2
     for (stage, check), axes in zip(stages.items(), maps, strict=False):
-        colour, kinds = _COLOURS[stage], serving_kinds(check.grid, index)
+        colour, priors = _COLOURS[stage], serving_priors(check.grid, index)
         style: dict[str, Any] = {"color": colour, "linestyle": "--" if stage == "before" else "-"}
         sizes.scatter(
-            kinds["length"], kinds["width"], 70, colour, marker="X", edgecolors="w", label=stage
+            priors["length"], priors["width"], 70, colour, marker="X", edgecolors="w", label=stage
         )
-        marks = kinds["height"], kinds["z"] - kinds["height"] / 2, _half_turns(kinds["yaw"])
+        marks = priors["height"], priors["z"] - priors["height"] / 2, _half_turns(priors["yaw"])
         for chart, values in zip((heights, bottoms, yaws), marks, strict=True):
             for value in np.unique(values.round(3)):
                 chart.axvline(value, **style)
@@ -56,7 +57,7 @@ def class_figure(stages: Mapping[str, Check], index: int) -> Figure | None:
         ious.hist(
             check.objects.best_iou[inside], np.linspace(0, 1, 41), histtype="step", lw=1.6, **style
         )
-        _match_map(axes, turning, check, index, typical, kinds[0], stage, style)
+        _match_map(axes, turning, check, index, typical, priors[0], stage, style)
     if len(stages) == 1:
         maps[1].hist(
             last.objects.best_3d[inside], np.linspace(0, 1, 41), histtype="step", lw=1.6, **style
@@ -120,7 +121,12 @@ def curves_figure(curves: Mapping[str, tuple[Array, Array]]) -> Figure:
         for name in names:
             axes.plot(*curves[name], label=name, marker="." * (len(curves[name][0]) < 20) or None)
         axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
-        axes.legend(loc="lower left", fontsize="small")
+        axes.legend(
+            loc="lower center",
+            bbox_to_anchor=(0.5, 1),
+            ncols=3 if len(names) == 3 else 2,
+            **_SMALL_LEGEND,
+        )
     return figure
 
 
@@ -141,15 +147,15 @@ def _match_map(
     check: Check,
     index: int,
     typical: Array,
-    kind: Any,
+    prior: Any,
     stage: str,
     style: dict[str, Any],
 ) -> None:
     """Move a typical object across one cell, and turn it."""
     degrees, shares = np.linspace(0, 180, 37), np.linspace(-0.5, 0.5, _STEPS)
     probes = np.tile(typical, (len(degrees) + 1, _STEPS, _STEPS, 1))
-    probes[..., 0] = kind["x0"] + kind["dx"] * (kind["columns"] // 2 + shares)
-    probes[..., 1] = kind["y0"] + kind["dy"] * (kind["rows"] // 2 + shares[:, None])
+    probes[..., 0] = prior["x0"] + prior["dx"] * (prior["cells_x"] // 2 + shares)
+    probes[..., 1] = prior["y0"] + prior["dy"] * (prior["cells_y"] // 2 + shares[:, None])
     probes[1:, ..., 6] = np.radians(degrees)[:, None, None]
     flat = probes.reshape(-1, 7)
     best = BestIou(check.grid, check.grid.config.matching.iou)(flat, np.full(len(flat), index))
@@ -160,7 +166,7 @@ def _match_map(
         degrees, turned.min(axis=1), turned.max(axis=1), color=style["color"], alpha=0.18, lw=0
     )
     turning.plot(degrees, turned.mean(axis=1), **style)
-    xs, ys = shares * kind["dx"], shares * kind["dy"]
+    xs, ys = shares * prior["dx"], shares * prior["dy"]
     picture = axes.pcolormesh(xs, ys, across, vmin=0, vmax=1, shading="gouraud")
     if across.min() < (threshold := positive_threshold(check.grid.config, index)) < across.max():
         axes.contour(xs, ys, across, [threshold], colors="w")

@@ -1,11 +1,12 @@
 """Builds a scene from a frame, a grid and detections."""
 
+import colorsys
 import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, to_hex
 
 from ..aliases import Array, ArrayOrTensor
 from ..anchors.grid import AnchorGrid, as_grid
@@ -35,6 +36,14 @@ MATCHED, MISSED = "#00ff66", "#ff00ff"
 # Muted, so that lines stand out against the points.
 _POINT_COLOURS = LinearSegmentedColormap.from_list("points", ["#2b4a7a", "#5f8fc4", "#f1e9c9"])
 _MOST_GRID_ANCHORS = 2500
+
+
+def class_colour(index: int) -> str:
+    """Past the chosen ten, hues step by the golden angle, in three shades."""
+    if index < len(CLASS_COLOURS):
+        return CLASS_COLOURS[index]
+    saturation, value = ((0.85, 0.75), (0.3, 1.0), (0.6, 0.9))[index % 3]
+    return to_hex(colorsys.hsv_to_rgb(0.618034 * index % 1, saturation, value))
 
 
 def build_scene(
@@ -118,9 +127,7 @@ def _all_names(detections: Detections | Frame, grid: AnchorGrid | None, names: A
 def _in_class_colours(layer: Layer, names: Array, class_names: list[str]) -> Iterator[Layer]:
     for own in _by_class(layer, names):
         name = str(own.class_name)
-        yield own._replace(
-            title=name, colour=CLASS_COLOURS[class_names.index(name) % len(CLASS_COLOURS)]
-        )
+        yield own._replace(title=name, colour=class_colour(class_names.index(name)))
 
 
 def _detection_layers(layer: Layer, names: Array, matches: FrameMatches | None) -> Iterator[Layer]:
@@ -163,7 +170,7 @@ def _label_layers(
     anchors, targets = grid.anchors_at(matches.positive), names[known][matches.box_index]
     passes = grid.matcher.passes(label.boxes[known], classes[known], matches)
     for layer in _by_class(Layer("positive", "", None, anchors, ""), targets, passes):
-        colour = CLASS_COLOURS[owners.tolist().index(layer.class_name) % len(CLASS_COLOURS)]
+        colour = class_colour(owners.tolist().index(layer.class_name))
         yield layer._replace(title=f"Positive anchor: {layer.class_name}", colour=colour)
     yield from _by_class(Layer("forced", "Forced anchor", None, anchors, FORCED), targets, ~passes)
 
@@ -179,17 +186,17 @@ def _grid_layers(grid: AnchorGrid) -> Iterator[Layer]:
     """Show whole cells, far enough apart that their anchors do not run into each other."""
     layout, span = grid.layout, grid.config.range
     (left, right), (near, far) = span.x, span.y
-    ground = float(np.min(layout.kinds["z"] - layout.kinds["height"] / 2))
+    ground = float(np.min(layout.priors["z"] - layout.priors["height"] / 2))
     spacing = max(
-        1.5 * max(layout.kinds["length"].max(), layout.kinds["width"].max()),
-        math.sqrt((right - left) * (far - near) * len(layout.kinds) / _MOST_GRID_ANCHORS),
+        1.5 * max(layout.priors["length"].max(), layout.priors["width"].max()),
+        math.sqrt((right - left) * (far - near) * len(layout.priors) / _MOST_GRID_ANCHORS),
     )
     rows = []
-    for kind in layout.kinds:
-        step_x, step_y = math.ceil(spacing / kind["dx"]), math.ceil(spacing / kind["dy"])
-        xs = np.arange(min(step_x, kind["columns"]) // 2, kind["columns"], step_x)
-        ys = np.arange(min(step_y, kind["rows"]) // 2, kind["rows"], step_y)[:, None]
-        rows.append(kind["first_row"] + (ys * kind["columns"] + xs).ravel() * kind["row_step"])
+    for prior in layout.priors:
+        step_x, step_y = math.ceil(spacing / prior["dx"]), math.ceil(spacing / prior["dy"])
+        xs = np.arange(min(step_x, prior["cells_x"]) // 2, prior["cells_x"], step_x)
+        ys = np.arange(min(step_y, prior["cells_y"]) // 2, prior["cells_y"], step_y)[:, None]
+        rows.append(prior["first_row"] + (ys * prior["cells_x"] + xs).ravel() * prior["row_step"])
     chosen = np.concatenate(rows)
     shown = grid.anchors_at(chosen[layout.allowed[chosen]] if grid.config.region else chosen)
     title = f"Anchor grid: {len(shown):,} of {len(grid):,}"

@@ -1,5 +1,6 @@
 """A scene as Open3D geometries."""
 
+import importlib.util
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,18 @@ _ROD = np.array(
 )
 
 
+SYSTEM_LIBRARIES = "apt install libusb-1.0-0 libgl1 libegl1 libegl-mesa0 libgl1-mesa-dri"
+
+
 def load_open3d() -> Any:
     try:
         return require("open3d", "view", "The 3D view")
     except ImportError as error:
+        if importlib.util.find_spec("open3d") is None:
+            raise
+        cause = str(error.__cause__).partition(":")[0]
         raise ImportError(
-            f"{error}\nOn Debian or Ubuntu, Open3D also needs: "
-            "apt install libusb-1.0-0 libgl1 libegl1 libegl-mesa0 libgl1-mesa-dri"
+            f"Open3D lacks {cause}. On Debian or Ubuntu: {SYSTEM_LIBRARIES}"
         ) from None
 
 

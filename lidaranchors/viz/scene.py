@@ -91,7 +91,8 @@ class Scene:
             away = np.hypot(*(objects[:, :2] - np.median(objects[:, :2], axis=0)).T)
             size = float(np.quantile(objects[:, 3:5], 0.8))
             radius = max(np.median(away), 8 * size)
-            return _widened(surroundings(objects[away <= (radius if close else 4 * radius)]), size)
+            farthest = radius if close else max(2 * radius, min(np.quantile(away, 0.8), 4 * radius))
+            return _widened(surroundings(objects[away <= farthest]), size)
         cloud = self.points[:: len(self.points) // 20_000 + 1]
         low, high = np.percentile(cloud, [1, 99], axis=0) if len(cloud) else np.zeros((2, 3))
         return corners([[*(low + high) / 2, *np.maximum(1.1 * (high - low), 0.1), 0]])[0]

@@ -14,7 +14,7 @@ from PIL import Image
 from ..aliases import Pathish
 from ..files import writing
 from .camera import Camera
-from .geometry import load_open3d
+from .geometry import SYSTEM_LIBRARIES, load_open3d
 from .legend import legend_image
 from .scene import Scene
 from .stage import Stage
@@ -43,7 +43,7 @@ def save_3d(
             cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise OSError(
                 f"Open3D could not render ({cause or f'exit status {child.returncode}'}). "
-                "On Debian or Ubuntu it needs: apt install libegl1 libegl-mesa0 libgl1-mesa-dri"
+                f"On Debian or Ubuntu: {SYSTEM_LIBRARIES}"
             )
 
 

@@ -72,7 +72,15 @@ def _anchor_tables(check: Check) -> Iterator[Table]:
     )
     yield Table(
         "Objects in range (BPR, AAT: YOLOv5's best possible recall, anchors above threshold)",
-        ("Class", "Reach threshold", "Positives each", "Best BEV IoU", "Best 3D IoU", "BPR", "AAT"),
+        (
+            "Class",
+            "Recall at threshold",
+            "Positives each",
+            "Best BEV IoU",
+            "Best 3D IoU",
+            "BPR",
+            "AAT",
+        ),
         [
             (
                 name,
@@ -142,7 +150,7 @@ def fit_tables(fit: Fit) -> Iterator[Table]:
         held_out
         if fit.is_held_out
         else "On the frames fitted, as they are too few to hold any out",
-        ("Class", "Anchors", "Objects", "Reach threshold", "Best BEV IoU", "Best 3D IoU"),
+        ("Class", "Anchors", "Objects", "Recall at threshold", "Best BEV IoU", "Best 3D IoU"),
         [
             (name, stage.replace("_", " "), f"{c.objects:,}", *figures(c))
             for name in config.classes

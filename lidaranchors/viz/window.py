@@ -60,7 +60,7 @@ def show(
     Raises `OSError` at once where there is no display.
     """
     require_display()
-    source = (lambda place, colours: scenes) if isinstance(scenes, Scene) else scenes
+    source = (lambda index, colours: scenes) if isinstance(scenes, Scene) else scenes
     _Viewer(source, count, start, set(hidden), colour_by, from_above, report).run()
 
 
@@ -69,17 +69,17 @@ class _Viewer:
         self,
         source: SceneSource,
         count: int,
-        place: int,
+        index: int,
         hidden: set[str],
         colour_by: str,
         from_above: bool,
         report: Callable[[str], object],
     ) -> None:
-        self._source, self._count, self._place, self._report = source, count, place, report
+        self._source, self._count, self._place, self._report = source, count, index, report
         self._hidden, self._colour_by, self._from_above = hidden, colour_by, from_above
         self._object = -1  # the whole scene
         self._classes: list[str] = []  # in the order met, so that a digit keeps its class
-        self._scene = source(place, colour_by)
+        self._scene = source(index, colour_by)
         self._stage = Stage(load_open3d().visualization.VisualizerWithKeyCallback(), _SIZE, True)
         self._overlay: Overlay | None = None
 

@@ -75,7 +75,7 @@ def test_an_ap_of_zero_is_explained(run, shared, tmp_path, name, words):
 
 
 def test_slips_of_a_real_detector(shared, kitti, rng):
-    labels = kitti.select([kitti.place_of(own) for own in kitti.ids[:400]])
+    labels = kitti.select([kitti.index_of(own) for own in kitti.ids[:400]])
     found = la.read_dataset(shared / "data/kitti_pointgnn", calibration=kitti)
     labels = labels.select([k for k, name in enumerate(labels.ids) if name in found.ids])
     found = found.on_frames(labels.ids)

@@ -10,6 +10,6 @@ def frames(shared):
     """Real frames with cars near the sensor."""
     dataset = la.read_dataset(shared / "data/kitti_sweeps", "train")
     near = [
-        own.place for own in dataset if ((own.boxes[:, 0] < 20) & (own.names == "Car")).sum() > 2
+        own.index for own in dataset if ((own.boxes[:, 0] < 20) & (own.names == "Car")).sum() > 2
     ]
     return dataset.select(near[::5][:4])

@@ -98,7 +98,7 @@ def batch_of(model, config, frames, columns, is_training):
     for sample, frame in zip(samples, frames, strict=True):
         boxes = np.c_[frame.boxes, frame.boxes[:, 3 : 3 + config.coding.extra_columns]]
         classes, grid = np.arange(len(boxes)) % len(config.classes), grid_of(config)
-        kept = config.range.holds(boxes).all(axis=1) & (frame.place != 1)  # one frame is empty
+        kept = config.range.holds(boxes).all(axis=1) & (frame.index != 1)  # one frame is empty
         kept &= [is_clear(grid, *label) for label in zip(boxes, classes, strict=True)]
         sample.gt_instances_3d = peer.instances(boxes[kept], classes[kept])
     points = [torch.from_numpy(with_columns(frame.points(), columns)) for frame in frames]

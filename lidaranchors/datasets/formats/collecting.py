@@ -26,7 +26,7 @@ class _Box(NamedTuple):
     frame: int
     name: str
     numbers: list[float]
-    place: str  # in its file
+    where: str  # in its file
     track_id: str
     score: float | None
     points: int
@@ -48,7 +48,7 @@ class Collector:
         frame: int,
         name: Any,
         numbers: list[Any],
-        place: str,
+        where: str,
         track_id: Any = None,
         score: Any = None,
         points: Any = None,
@@ -59,7 +59,7 @@ class Collector:
         track = "" if track_id is None else str(track_id)
         score, points = None if score is None else float(score), -1 if points is None else points
         row = list(map(float, numbers))
-        self._boxes.append(_Box(frame, str(name).strip(), row, place, track, score, int(points)))
+        self._boxes.append(_Box(frame, str(name).strip(), row, where, track, score, int(points)))
 
     def dataset(self, angles: str | None) -> Dataset:
         """`angles` is their order, or None for matrices. Ids name their sequence if they must."""
@@ -68,7 +68,7 @@ class Collector:
         if len(set(ids)) < len(ids):
             ids = [f"{own.sequence}/{own.name}" if own.sequence else own.name for own in frames]
         rows = np.array([own.numbers for own in boxes], float).reshape(-1, 9 if angles else 15)
-        check_numbers(rows, rows[:, 3:6], lambda row: boxes[row].place)
+        check_numbers(rows, rows[:, 3:6], lambda row: boxes[row].where)
         if angles:
             upright, tilts = set_upright_by_angles(rows, angles)
         else:

@@ -37,17 +37,17 @@ def read(path: Path, ids: Sequence[str] | None) -> Dataset:
             names = [own["name"] for own in content["categories"]["label"]["labels"]]
             items = list(content["items"])
         for number, item in enumerate(items, 1):
-            with reading(place := f"{file}, item {number}"):
+            with reading(where := f"{file}, item {number}"):
                 name = str(item["id"]).replace(SLASH, "/")
                 stem = ((item.get("point_cloud") or {}).get("path") or "").removesuffix(".pcd")
                 sweep = sweeps.get(stem) or sweeps.get(name)
                 frame = found.frame(name, subset * (len(files) > 1), sweep)
                 for own in item["annotations"]:
-                    _add(found, frame, own, names, place)
+                    _add(found, frame, own, names, where)
     return found.dataset(THREE_JS)
 
 
-def _add(found: Collector, frame: int, record: Any, names: list[str], place: str) -> None:
+def _add(found: Collector, frame: int, record: Any, names: list[str], where: str) -> None:
     attributes = record.get("attributes") or {}
     if record["type"] != "cuboid_3d" or attributes.get("outside"):
         return
@@ -59,7 +59,7 @@ def _add(found: Collector, frame: int, record: Any, names: list[str], place: str
         [x, y, z, length, width, height, roll, pitch, yaw],
         names[int(record["label_id"])],
     )
-    found.box(frame, name, numbers, place, attributes.get("track_id"), attributes.get("score"))
+    found.box(frame, name, numbers, where, attributes.get("track_id"), attributes.get("score"))
 
 
 def write(dataset: Dataset, root: Path, stems: list[str]) -> None:
@@ -68,7 +68,7 @@ def write(dataset: Dataset, root: Path, stems: list[str]) -> None:
         {
             "id": stem,
             "annotations": [_record(dataset, row) for row in range(own.rows.start, own.rows.stop)],
-            "attr": {"frame": own.place},
+            "attr": {"frame": own.index},
             "point_cloud": {"path": f"{stem}.pcd"},
         }
         for own, stem in zip(dataset, stems, strict=True)

@@ -196,9 +196,9 @@ def _calibration_for(ids: list[str], source: Dataset | Path) -> dict[str, Array]
         )
     if source.camera_from_lidar is None:
         return {}
-    places = [source.place_of(name) for name in ids]
+    indices = [source.index_of(name) for name in ids]
     columns = {name: getattr(source, name) for name in _CALIBRATION}
-    return {name: column[places] for name, column in columns.items() if column is not None}
+    return {name: column[indices] for name, column in columns.items() if column is not None}
 
 
 def results_to_lidar(refusal: str, stated: Dataset, source: Dataset | Path) -> Dataset:

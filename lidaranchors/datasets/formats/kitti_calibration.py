@@ -34,14 +34,14 @@ def read_calibrations(
     files = dict.fromkeys(ids, str(folder)) if folder.is_file() else files_by_id(folder, [".txt"])
     if missing := [frame_id for frame_id in ids if frame_id not in files]:
         raise ValueError(f"{folder / missing[0]}.txt: the calibration of this frame is missing")
-    places: dict[str, int] = {}  # by text: a recording day shares one calibration
+    indices: dict[str, int] = {}  # by text: a recording day shares one calibration
     firsts: list[str] = []
     codes = []
     for frame_id in with_progress(ids, "Reading calibration"):
-        codes.append(places.setdefault(read_text(files[frame_id]), len(places)))
-        if len(places) > len(firsts):
+        codes.append(indices.setdefault(read_text(files[frame_id]), len(indices)))
+        if len(indices) > len(firsts):
             firsts.append(frame_id)
-    parsed = [_parse(text, files[name]) for text, name in zip(places, firsts, strict=True)]
+    parsed = [_parse(text, files[name]) for text, name in zip(indices, firsts, strict=True)]
     camera_from_lidar, projections = np.array(parsed).reshape(-1, 2, 4, 4).swapaxes(0, 1)
     _check_upright(camera_from_lidar, [files[name] for name in firsts], description)
 
@@ -113,7 +113,7 @@ def _check_upright(camera_from_lidar: Array, paths: list[str], description: Desc
 def _image_size(projection: Array, image: str | None, description: Description) -> tuple[int, int]:
     if declared := description.declared.image_size:
         return declared.width, declared.height
-    focal, across, down = (round(projection[place]) for place in ((0, 0), (0, 2), (1, 2)))
+    focal, across, down = (round(projection[index]) for index in ((0, 0), (0, 2), (1, 2)))
     if image is not None:
         from PIL import Image
 

@@ -80,10 +80,10 @@ def in_camera(dataset: Dataset, source: Dataset) -> tuple[Array, Array]:
     lacks_solid, lacks_picture = np.isnan(solids).any(axis=1), np.isnan(pictures).any(axis=1)
     if lacks_solid.any() or lacks_picture.any():
         camera_from_lidar, image_from_camera = calibration_of(source)
-        places = np.array([source.place_of(name) for name in dataset.ids])[dataset.frame_codes]
-        own = places[lacks_solid]
+        indices = np.array([source.index_of(name) for name in dataset.ids])[dataset.frame_codes]
+        own = indices[lacks_solid]
         solids[lacks_solid] = from_lidar(dataset.boxes[lacks_solid], camera_from_lidar[own])
-        own, pictures[lacks_picture] = places[lacks_picture], -1
+        own, pictures[lacks_picture] = indices[lacks_picture], -1
         pictures[lacks_picture, IMAGE_BOX] = project(
             dataset.boxes[lacks_picture],
             (image_from_camera @ camera_from_lidar)[own],

@@ -119,15 +119,15 @@ def _read_declared(files: dict[str, str], sweeps: SweepFiles, description: Descr
             f"{', '.join(BOX)}; any of {', '.join(_OPTIONAL)}; and _ for each other"
         )
     numeric = [name for name in (*BOX, "vx", "vy", "score", "num_points") if name in order]
-    places, tracks = {name: order.index(name) for name in named}, []
+    column_of, tracks = {name: order.index(name) for name in named}, []
 
     def parse(fields: list[str]) -> tuple[str, list[str]]:
         if len(fields) != len(order):
             raise ValueError(f"{len(fields)} fields, but {description.file} lists {len(order)}")
-        if "track_id" in places:
-            tracks.append(_as_name(fields[places["track_id"]]))
-        name = _as_name(fields[places["name"]]) if "name" in places else _NO_NAME
-        return name, [fields[places[name]] for name in numeric]
+        if "track_id" in column_of:
+            tracks.append(_as_name(fields[column_of["track_id"]]))
+        name = _as_name(fields[column_of["name"]]) if "name" in column_of else _NO_NAME
+        return name, [fields[column_of[name]] for name in numeric]
 
     text = read_text_boxes(files, parse, len(numeric), " ".join(order), len(order))
     check_numbers(text.numbers, text.numbers[:, 3:6], text.where)

@@ -27,14 +27,14 @@ def read_json(path: Pathish) -> Any:
 
 
 @contextlib.contextmanager
-def reading(place: Pathish) -> Iterator[None]:
-    """Report a record of the wrong form as a fault of `place`."""
+def reading(where: Pathish) -> Iterator[None]:
+    """Report a record of the wrong form as a fault of `where`."""
     try:
         yield
     except KeyError as error:
-        raise ValueError(f"{place}: {error} is missing") from None
+        raise ValueError(f"{where}: {error} is missing") from None
     except (TypeError, ValueError, IndexError, AttributeError, OverflowError) as error:
-        raise ValueError(f"{place}: {error}") from None
+        raise ValueError(f"{where}: {error}") from None
 
 
 def xyz(record: Mapping[str, Any]) -> list[float]:
@@ -63,20 +63,20 @@ def read_json_frames(
     count: int,
 ) -> JsonBoxes:
     """Read one JSON file a frame, whose objects `parse` turns into `count` numbers each."""
-    found, frames, places = [], [], []
+    found, frames, wheres = [], [], []
     for frame, path in enumerate(with_progress(files.values(), "Reading labels")):
         content = read_json(path)
         with reading(path):
             objects = list(objects_of(content)) if content else []
         for number, record in enumerate(objects, 1):
-            places.append(f"{path}, object {number}")
-            with reading(places[-1]):
+            wheres.append(f"{path}, object {number}")
+            with reading(wheres[-1]):
                 found.append(parse(record))
                 if found[-1].name is None or not str(found[-1].name).strip():
                     raise ValueError("its class is missing")
             frames.append(frame)
     rows = np.array([each.numbers for each in found], float).reshape(-1, count)
-    check_numbers(rows, rows[:, 3:6], places.__getitem__)
+    check_numbers(rows, rows[:, 3:6], wheres.__getitem__)
     return JsonBoxes(
         Coded.of([str(each.name).strip() for each in found]),
         Coded(list(files), np.array(frames, int)),

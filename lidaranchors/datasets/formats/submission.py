@@ -65,7 +65,7 @@ def _to_lidar(
         labels = nuscenes.read(folder, None)
     if isinstance(labels, Path) or labels.world_from_lidar is None:
         raise ValueError(refusal)
-    poses = labels.world_from_lidar[[labels.place_of(name) for name in stated.ids]]
+    poses = labels.world_from_lidar[[labels.index_of(name) for name in stated.ids]]
     turns = np.concatenate(
         [np.empty((0, 3, 3)), *(rotations[k] for k in stated.ids if k in rotations)]
     )

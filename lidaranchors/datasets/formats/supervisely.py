@@ -43,14 +43,14 @@ def read(path: Path, ids: Sequence[str] | None) -> Dataset:
         sweeps = sweeps_below(subfolder(folder, "pointcloud"))
         is_episode = (folder / _EPISODE).is_file()
         sequence = folder.absolute().name * (is_episode or len(folders) > 1)
-        for name, figures, classes, place in (_episode if is_episode else _clouds)(folder):
+        for name, figures, classes, where in (_episode if is_episode else _clouds)(folder):
             frame = found.frame(name, sequence, sweeps.get(name))
-            with reading(place):
+            with reading(where):
                 for figure in (own for own in figures if own["geometryType"] == "cuboid_3d"):
                     key, shape = figure["objectKey"], figure["geometry"]
                     size = map(abs, xyz(shape["dimensions"]))
                     numbers = [*xyz(shape["position"]), *size, *xyz(shape["rotation"])]
-                    found.box(frame, classes[key], numbers, place, key)
+                    found.box(frame, classes[key], numbers, where, key)
                     drawn_by_cvat.append("-" in key)  # Supervisely's own keys have no dashes
     return _facing_forward(found.dataset(THREE_JS), drawn_by_cvat)
 

@@ -43,19 +43,19 @@ def read(path: Path, ids: Sequence[str] | None, description: Description) -> Dat
         texts = {place: _as_text(columns[place], is_text) for place in header.text_places}
         numbers = {
             name: columns[place].cast(pa.float64(), safe=False)
-            for name, place in header.places.items()
+            for name, place in header.column_of.items()
             if place not in texts
         }
         boxes = _as_rows(pa.table({name: numbers.pop(name) for name in header.box_columns}))
         others = {name: column.to_numpy() for name, column in numbers.items()}
-    for name in header.places.keys() & {"num_points", "timestamp_s"}:
-        column = texts[header.places[name]]
+    for name in header.column_of.keys() & {"num_points", "timestamp_s"}:
+        column = texts[header.column_of[name]]
         others[name] = np.array(list(map(_number_or_nan, column.values)))[column.codes]
     for name, scale in header.scales.items():
         boxes[:, BOX.index(name)] *= scale
 
-    names, frames = texts[header.places["name"]], texts[header.places["frame"]]
-    sequences = texts.get(header.places.get("sequence"))
+    names, frames = texts[header.column_of["name"]], texts[header.column_of["frame"]]
+    sequences = texts.get(header.column_of.get("sequence"))
     rows = _rows_with_boxes(boxes, names, frames, source.where)
     frames = _told_apart(frames, sequences)
     _check_rivals(path, header, texts, frames, rows, description)
@@ -71,7 +71,7 @@ def read(path: Path, ids: Sequence[str] | None, description: Description) -> Dat
     if "num_points" in others:
         counts = others["num_points"][rows]
         carried["point_counts"] = np.where((counts >= 0) & (np.floor(counts) == counts), counts, -1)
-    if tracks := texts.get(header.places.get("track_id")):
+    if tracks := texts.get(header.column_of.get("track_id")):
         carried["track_ids"] = tracks.at(rows)
     names, frames = names.without([""], rows), frames.without([""], rows)
     try:
@@ -183,10 +183,10 @@ def _check_rivals(
         if ours == "frame":
             is_doubtful = _splits(texts[place], frames)
         else:
-            names, rival = texts[header.places["name"]].at(rows), texts[place].at(rows)
+            names, rival = texts[header.column_of["name"]].at(rows), texts[place].at(rows)
             is_doubtful = not _are_classes(names, rival, frames.codes[rows])
         if is_doubtful:
-            titles = [header.titles[k] for k in (header.places[ours], place)]
+            titles = [header.titles[k] for k in (header.column_of[ours], place)]
             raise ambiguity(str(path), ours, titles, description)
 
 

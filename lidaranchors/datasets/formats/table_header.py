@@ -45,22 +45,22 @@ _MOST_TITLE_LINES = 50
 
 class Header(NamedTuple):
     titles: Sequence[str]
-    places: dict[str, int]  # by our name for the column
+    column_of: dict[str, int]  # by our name for the column
     rivals: dict[int, str]  # other columns that the values may show to be the frame or the name
     scales: dict[str, float]  # to metres or radians, where a title gives another unit
 
     @property
     def box_columns(self) -> list[str]:
-        extras = extra_names(len(self.places))
-        return [*BOX, *(name for name in extras if name in self.places)]
+        extras = extra_names(len(self.column_of))
+        return [*BOX, *(name for name in extras if name in self.column_of)]
 
     @property
     def text_places(self) -> list[int]:
-        return [*(self.places[name] for name in TEXT if name in self.places), *self.rivals]
+        return [*(self.column_of[name] for name in TEXT if name in self.column_of), *self.rivals]
 
     @property
     def number_places(self) -> list[int]:
-        return [place for name, place in self.places.items() if name not in TEXT]
+        return [place for name, place in self.column_of.items() if name not in TEXT]
 
 
 def extra_names(count: int) -> list[str]:
@@ -103,13 +103,13 @@ def _candidates(titles: Sequence[str], declared: dict[str, str]) -> dict[str, li
         is_open = ours in ("frame", "name") or not titled(ours)
         found[ours] = titled(ours, *(others.split() if is_open else ()))
     for ours, others in _OPTIONAL.items():
-        places = titled(ours) or titled(*others.split())
-        found[ours] = places if len(places) == 1 else []
+        column_of = titled(ours) or titled(*others.split())
+        found[ours] = column_of if len(column_of) == 1 else []
     found["sequence"] = [k for k, name in enumerate(names) if _SEQUENCE.fullmatch(name)]
     found["frame"] = found["frame"] or titled("timestamp_s")
     for ours, title in declared.items():
         found[ours] = [k for k, own in enumerate(plain) if own and own == _plain(title)]
-    return {ours: places for ours, places in found.items() if places}
+    return {ours: column_of for ours, column_of in found.items() if column_of}
 
 
 def match_header(titles: Sequence[str], place: str, description: Description) -> Header:
@@ -143,10 +143,10 @@ def match_header(titles: Sequence[str], place: str, description: Description) ->
             raise ambiguity(place, ours, [titles[k] for k in (first, *others)], description)
     if "frame" in declared:
         rivals = {k: ours for k, ours in rivals.items() if ours != "frame"}
-    places = {ours: own[0] for ours, own in found.items()}
-    if len(set(places.values())) < len(places):
+    column_of = {ours: own[0] for ours, own in found.items()}
+    if len(set(column_of.values())) < len(column_of):
         raise ValueError(f"{description.file}: columns gives one title for two things")
-    return Header(titles, places, rivals, _scales(titles, places, description))
+    return Header(titles, column_of, rivals, _scales(titles, column_of, description))
 
 
 def ambiguity(place: str, ours: str, titles: list[str], description: Description) -> ValueError:
@@ -158,12 +158,12 @@ def ambiguity(place: str, ours: str, titles: list[str], description: Description
 
 
 def _scales(
-    titles: Sequence[str], places: dict[str, int], description: Description
+    titles: Sequence[str], column_of: dict[str, int], description: Description
 ) -> dict[str, float]:
     """A declared unit is applied later, and replaces that of a title."""
     declared, scales = description.declared, {}
     for name in BOX:
-        unit = match[1] if (match := _UNIT.search(_plain(titles[places[name]]))) else ""
+        unit = match[1] if (match := _UNIT.search(_plain(titles[column_of[name]]))) else ""
         if name == "yaw" and unit.startswith("deg") and declared.yaw_units is None:
             scales[name] = math.pi / 180
         elif name != "yaw" and METRES.get(unit, 1) != 1 and declared.units == "m":

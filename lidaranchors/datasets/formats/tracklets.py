@@ -42,14 +42,14 @@ def read(path: Path, ids: Sequence[str] | None) -> Dataset:
         frames[k] = found.frame(name, sweep=sweeps.get(name))
     is_cvats = bool(names) or _has_cvats_order(tracks)
     for number, track in enumerate(tracks, 1):
-        with reading(place := f"{file}, track {number}"):
+        with reading(where := f"{file}, track {number}"):
             first = int(_text(track, "first_frame"))
             for k, pose in enumerate(track.findall("poses/item"), first):
                 if k not in frames:
                     raise ValueError(f"there is no frame {k}")
                 if not (is_cvats and pose.findtext("truncation", "").strip() in _OUT_OF_SIGHT):
                     numbers = _numbers(track, pose, is_cvats)
-                    found.box(frames[k], track.findtext("objectType"), numbers, place, number)
+                    found.box(frames[k], track.findtext("objectType"), numbers, where, number)
     return found.dataset(THREE_JS if is_cvats else "xyz")
 
 
