@@ -45,7 +45,7 @@ def corrections(wanted: Array, boxes: Array, signs: Array) -> Array:
     The last is 1 where the wanted box heads away from the sensor, and -1 where towards it.
     """
     c, s, gap = np.cos(boxes[:, 6]), np.sin(boxes[:, 6]), wanted[:, :7] - boxes[:, :7]
-    steps = np.empty((len(boxes), 8))
+    steps = np.zeros((len(boxes), 8))
     steps[:, 0], steps[:, 1] = signs.T * [
         gap[:, 0] * c + gap[:, 1] * s,
         gap[:, 1] * c - gap[:, 0] * s,
@@ -60,7 +60,7 @@ def corrections(wanted: Array, boxes: Array, signs: Array) -> Array:
 
 
 def corrected(steps: Array, boxes: Array, signs: Array) -> Array:
-    """Invert `corrections`. Further columns ride along."""
+    """Invert `corrections`. Further columns are kept."""
     steps, out = steps.clip(-_GAIN, _GAIN) / _GAIN, boxes.copy()
     c, s = np.cos(boxes[:, 6]), np.sin(boxes[:, 6])
     along, across = (steps[:, :2] * signs * boxes[:, 3:5]).T

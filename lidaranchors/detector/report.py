@@ -18,6 +18,7 @@ from .runs import Run
 
 _FRAMES_SHOWN, _LEAST_SCORE_SHOWN = 3, 0.3
 IOU = 0.5
+_BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 
 
 def save_run_report(
@@ -52,7 +53,7 @@ def _curves(history: list[dict[str, Any]]) -> Figure:
             label=name,
         )
     losses.set(title="Losses", xlabel="epoch", yscale="log")
-    losses.legend()
+    losses.legend(**_BESIDE)
     quality.set(title=f"Held-out 3D AP at IoU {IOU}", xlabel="epoch", ylim=(0, 101))
     if measured := [own for own in history if own.get("ap_3d") is not None]:
         epochs = [own["epoch"] for own in measured]
@@ -60,7 +61,7 @@ def _curves(history: list[dict[str, Any]]) -> Figure:
         for name in list(measured[0]["ap_3d_by_class"])[:10]:
             values = [own["ap_3d_by_class"][name] for own in measured]
             quality.plot(epochs, values, ".-", lw=1, label=f" {name}")
-        for text in quality.legend().get_texts():
+        for text in quality.legend(**_BESIDE).get_texts():
             text.set_parse_math(False)
     else:
         quality.text(0.5, 50, "No frames were held out.", ha="center")
