@@ -1,7 +1,7 @@
 """Anchors, IoU, targets and NMS for 3D LiDAR detectors.
 
 A box is (x, y, z, length, width, height, yaw): its geometric centre and size in metres, z up, and
-its heading in radians from +x towards +y. Further columns, such as velocity, ride along.
+its heading in radians from +x towards +y. Further columns, such as velocity, are kept.
 """
 
 import lazy_loader

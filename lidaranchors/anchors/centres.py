@@ -1,5 +1,8 @@
 """The anchor-free head of CenterNet and CenterPoint."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, overload
 
@@ -19,16 +22,35 @@ from .candidates import CandidatePicker, Candidates
 from .labels import as_labels, unpadded
 from .maps import OutputMap, box_dtype, rows_in_region
 from .outputs import lists_arrays, read_output
+from .results import Detections
 from .suppression import NO_DIRECTIONS, Found, Suppressor, as_detections
 
 _USUAL = Centres()
 
 
 class CenterTargets(NamedTuple):
-    heatmap: ArrayOrTensor  # (classes, H, W) float32; a task's is `heatmap[grid.tasks[k]]`
-    # One entry for each box that has a peak, in the order given:
-    regression: ArrayOrTensor  # offset in the cell, centre z, log sizes, cos and sin, extra columns
-    cell: ArrayOrTensor  # y * W + x
+    """One frame's targets for a centre head: K boxes have a peak, in the order given.
+
+    Attributes
+    ----------
+    heatmap : (classes, H, W) float32
+        A task's is `heatmap[grid.tasks[k]]`.
+    regression : (K, 8+) float32
+        The offset within the cell, in cells; centre z; log sizes; cos and sin; extra columns.
+    cell : (K,) int64
+        y * W + x.
+    classes, box_index : (K,) int64
+        Each box's class and index.
+
+    Examples
+    --------
+    >>> CenterGrid("kitti").assign([[20, 0, -1, 3.9, 1.6, 1.56, 0]], ["Car"]).regression.shape
+    (1, 8)
+    """
+
+    heatmap: ArrayOrTensor
+    regression: ArrayOrTensor
+    cell: ArrayOrTensor
     classes: ArrayOrTensor
     box_index: ArrayOrTensor
 
@@ -38,6 +60,13 @@ class CenterGrid:
 
     The config's `heads` are CenterPoint's tasks, and its `detection` applies to each on its own.
 
+    Parameters
+    ----------
+    config : Config, preset name, path or mapping
+        Anything that `load_config` takes.
+
+    Examples
+    --------
     >>> grid = CenterGrid("openpcdet-waymo-centerpoint")
     >>> targets = grid.assign([[0.2, 0.4, 1, 4.7, 2.1, 1.7, 0]], ["Vehicle"])
     >>> targets.heatmap.shape, targets.cell, targets.regression[0, :3]
@@ -94,9 +123,19 @@ class CenterGrid:
     @overload
     def assign(self, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> CenterTargets: ...
     def assign(self, boxes: ArrayOrTensor, classes: ArrayOrTensor = None) -> Any:
-        """Return the targets for one frame's (M, 7+) boxes, and classes as indices or names.
+        """Return one frame's heatmap and regression targets.
 
-        A padded batch with no `classes` gives a list, as in `AnchorGrid.assign`.
+        Parameters
+        ----------
+        boxes : (M, 7+) array or tensor
+            Or with no `classes` a padded batch, as in `AnchorGrid.assign`.
+        classes : (M,) array, tensor or list
+            Indices into the config's classes, or names.
+
+        Returns
+        -------
+        CenterTargets
+            Or for a batch a list of them.
         """
         if classes is None:
             frames = [self.assign(*frame) for frame in unpadded(self.config, boxes)]
@@ -137,18 +176,44 @@ class CenterGrid:
         centre = [regression[:, 0] * step_x, regression[:, 1] * step_y, regression[:, 2]]
         return [*centre, *sizes, atan2(regression[:, sin], regression[:, cos])]
 
+    @overload
+    def detect(
+        self,
+        heatmap_logits: Sequence[ArrayOrTensor],
+        regression: ArrayOrTensor,
+        cells: ArrayOrTensor | None = None,
+        frames: int | None = None,
+    ) -> list[Detections]: ...
+    @overload
     def detect(
         self,
         heatmap_logits: ArrayOrTensor,
         regression: ArrayOrTensor,
         cells: ArrayOrTensor | None = None,
         frames: int | None = None,
-    ) -> Any:
+    ) -> Detections | list[Detections]: ...
+    def detect(
+        self,
+        heatmap_logits: ArrayOrTensor,
+        regression: ArrayOrTensor,
+        cells: ArrayOrTensor | None = None,
+        frames: int | None = None,
+    ) -> Detections | list[Detections]:
         """Turn maps into `Detections`: sigmoid, top-k, threshold, decode, limit range and NMS.
 
-        (C, H, W) and (8+, H, W) give one result, and (B, ...) a list. With several tasks, give a
-        list of each. The regression channels are those of `CenterTargets.regression`. `cells` and
-        `frames` are for a sparse output, as in `AnchorGrid.detect`.
+        Parameters
+        ----------
+        heatmap_logits : (classes, H, W) array or tensor
+            Or (B, classes, H, W); with several tasks, a list of those.
+        regression : (8+, H, W) array or tensor
+            Likewise, with the channels of `CenterTargets.regression`.
+        cells, frames
+            For a sparse output, as in `AnchorGrid.detect`.
+
+        Returns
+        -------
+        Detections
+            Or for a batch a list of them.
         """
         given = [
             list(part) if lists_arrays(part, 3 if cells is None else 2) else [part]

@@ -1,5 +1,7 @@
 """A config in each of its forms. The JSON one spells the grid out for other runtimes."""
 
+from __future__ import annotations
+
 import json
 from typing import Any
 
@@ -18,14 +20,35 @@ def export_config(
     base: ConfigSource | None = None,
     anchors_only: bool = False,
 ) -> str:
-    """Return a config as our "yaml", as "json", or for "openpcdet" or "mmdet3d".
+    """Return a config as text, which `load_config` reads back to the same anchors.
 
-    `base` is your own config of that framework, and by default `config` if it is one. The result is
-    then that config, whole, with all that depends on the grid and the classes brought in line.
-    With no base it is a block to paste.
+    Parameters
+    ----------
+    config : Config, preset name, path or mapping
+        Anything that `load_config` takes.
+    to : str
+        Our "yaml", "json", or "openpcdet" or "mmdet3d".
+    base : path or mapping, optional
+        Your own config of that framework; by default `config`, if it is one. The result is then
+        that config, whole, with all that depends on the grid and the classes brought in line. With
+        no base it is a block to paste.
+    anchors_only : bool
+        Let rules of matching and detection that the framework lacks become comments.
 
-    `load_config` reads each back to the same anchors. What a framework cannot express raises
-    `ValueError`; with `anchors_only`, rules of matching and detection become comments instead.
+    Returns
+    -------
+    str
+        YAML, JSON or Python.
+
+    Raises
+    ------
+    ValueError
+        For what the framework cannot express.
+
+    Examples
+    --------
+    >>> print(export_config("kitti").splitlines()[0])
+    format: 1
     """
     if to not in FORMS:
         raise ValueError(f"to must be one of {', '.join(FORMS)}, not {to!r}")

@@ -1,5 +1,7 @@
 """The anchor grid: a config made ready to assign and to detect."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, overload
@@ -24,16 +26,26 @@ from .maps import OutputMap
 from .matcher import Matcher
 from .outputs import NetworkOutput, for_autograd, read_output
 from .parts import RowPart
-from .results import Matches, Overlaps, Targets
+from .results import Detections, Matches, Overlaps, Targets
 from .suppression import NO_DIRECTIONS, Found, Suppressor, as_detections
 
 
 class AnchorGrid:
-    """The anchors of a config, or of anything that `load_config` takes.
+    """The anchors of a config: it assigns labels to them, and turns a network's output into boxes.
 
     A grid never changes, may be shared between threads, and pickles as its config alone.
-    `len(grid)` is N, the number of anchors. `coder` takes the place of the config's `coding`.
+    `len(grid)` is N, the number of anchors. An anchor's index is its row in `anchors`, and in the
+    network's output.
 
+    Parameters
+    ----------
+    config : Config, preset name, path or mapping
+        Anything that `load_config` takes.
+    coder : BoxCoder, optional
+        In place of the config's `coding`.
+
+    Examples
+    --------
     >>> grid = AnchorGrid("kitti")
     >>> len(grid), grid.maps[0].shape, grid.maps[0].anchors_per_cell
     (321408, (248, 216), 6)
@@ -79,7 +91,23 @@ class AnchorGrid:
         return self.layout.all_anchors()
 
     def anchors_at(self, rows: ArrayOrTensor) -> ArrayOrTensor:
-        """Return `anchors[rows]` without building `anchors`."""
+        """Return `anchors[rows]` without building `anchors`.
+
+        Parameters
+        ----------
+        rows : (K,) array or tensor of int
+            Anchor indices.
+
+        Returns
+        -------
+        (K, 7) array or tensor
+            In metres and radians.
+
+        Examples
+        --------
+        >>> AnchorGrid("kitti").anchors_at([0, 1]).shape
+        (2, 7)
+        """
         indices = as_selection(rows, "rows", len(self))
         return like_input(self.layout.anchors_at(indices).astype(self.layout.dtype), rows)
 
@@ -88,16 +116,28 @@ class AnchorGrid:
     @overload
     def assign(self, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> Targets: ...
     def assign(self, boxes: ArrayOrTensor, classes: ArrayOrTensor = None) -> Any:
-        """Return the training targets for one frame's (M, 7+) boxes and (M,) classes.
+        """Return one frame's training targets. This is `match`, then `encode`.
 
-        Classes are indices or names. An anchor is positive at an IoU of `positive_iou` or more,
-        background below `negative_iou`, and ignored in between. By default a box's best anchors
-        are positive too, and every box that overlaps an anchor of its class gets one of its own.
-        With no boxes, every anchor is background. This is `match`, then `encode`.
+        An anchor is positive at an IoU of `positive_iou` or more, background below `negative_iou`,
+        and ignored in between. By default a box's best anchors are positive too, and every box that
+        overlaps an anchor of its class gets one of its own. With no boxes, every anchor is
+        background.
 
-        With no `classes`, `boxes` is a padded (B, M, 8+) batch as OpenPCDet has it, whose last
-        column is the class from 1 up, or 0 for padding; the result is then a list.
+        Parameters
+        ----------
+        boxes : (M, 7+) array or tensor
+            In metres and radians. With no `classes`, a padded (B, M, 8+) batch as OpenPCDet has it,
+            whose last column is the class from 1 up, or 0 for padding.
+        classes : (M,) array, tensor or list
+            Indices into the config's classes, or names.
 
+        Returns
+        -------
+        Targets
+            Or for a batch a list of them.
+
+        Examples
+        --------
         >>> targets = AnchorGrid("kitti").assign([[20, 0, -1, 3.9, 1.6, 1.56, 0]], ["Car"])
         >>> len(targets.positive), len(targets.ignored), targets.deltas.shape
         (10, 10, (10, 7))
@@ -118,6 +158,20 @@ class AnchorGrid:
     def match(self, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> Matches:
         """Return which anchor learns which box, by the config's `matching`.
 
+        Parameters
+        ----------
+        boxes : (M, 7+) array or tensor
+            One frame's labels, in metres and radians.
+        classes : (M,) array, tensor or list
+            Indices into the config's classes, or names.
+
+        Returns
+        -------
+        Matches
+            For `encode`.
+
+        Examples
+        --------
         >>> AnchorGrid("kitti").match([[20, 0, -1, 3.9, 1.6, 1.56, 0]], ["Car"]).iou.max().round(2)
         np.float64(0.82)
         """
@@ -128,8 +182,22 @@ class AnchorGrid:
     def encode(self, matches: Matches, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> Targets:
         """Return the targets for `Matches`, from `match` or from a matcher of your own.
 
-        Rows may come in any order. An anchor outside the config's region is ignored.
+        Parameters
+        ----------
+        matches : Matches
+            In any order. An anchor outside the config's region is ignored.
+        boxes : (M, 7+) array or tensor
+            One frame's labels, in metres and radians.
+        classes : (M,) array, tensor or list
+            Indices into the config's classes, or names.
 
+        Returns
+        -------
+        Targets
+            As from `assign`.
+
+        Examples
+        --------
         >>> car = [[0.16, -39.52, -1, 3.9, 1.6, 1.56, 0.5]]
         >>> AnchorGrid("kitti").encode(Matches([0], [0], [0.6]), car, ["Car"]).deltas[:, 6]
         array([0.5], dtype=float32)
@@ -179,6 +247,20 @@ class AnchorGrid:
     def overlaps(self, boxes: ArrayOrTensor, classes: ArrayOrTensor) -> Overlaps:
         """Return every pair of a box and an anchor that it meets, by the config's IoU and scope.
 
+        Parameters
+        ----------
+        boxes : (M, 7+) array or tensor
+            One frame's labels, in metres and radians.
+        classes : (M,) array, tensor or list
+            Indices into the config's classes, or names.
+
+        Returns
+        -------
+        Overlaps
+            In order of box.
+
+        Examples
+        --------
         >>> near = AnchorGrid("kitti").overlaps([[20, 0, -1, 0.8, 0.6, 1.7, 0]], ["Pedestrian"])
         >>> len(near.rows), near.iou.max().round(2).item()
         (40, 0.58)
@@ -188,11 +270,24 @@ class AnchorGrid:
         return Overlaps(*all_like_input(columns, boxes, classes))
 
     def nearest(self, boxes: ArrayOrTensor, classes: ArrayOrTensor, count: int) -> ArrayOrTensor:
-        """Return (M, S, count): for each box and each anchor set, the rows of the nearest anchors.
+        """Return the anchors nearest to each box, by the distance between centres in 3D.
 
-        They go by the distance between centres in 3D, and then by row. A set that does not meet
-        the box's class gives -1. With the scope `pooled`, all anchors are one set.
+        Parameters
+        ----------
+        boxes : (M, 7+) array or tensor
+            One frame's labels, in metres and radians.
+        classes : (M,) array, tensor or list
+            Indices into the config's classes, or names.
+        count : int
+            How many of each anchor set. With the scope `pooled`, all anchors are one set.
 
+        Returns
+        -------
+        (M, sets, count) int64 array or tensor
+            Anchor indices; ties go to the lower. A set that does not meet the box's class gives -1.
+
+        Examples
+        --------
         >>> AnchorGrid("kitti").nearest([[0, -40, -1, 4, 2, 1.5, 0]], ["Car"], 2)
         array([[[ 0,  1],
                 [-1, -1],
@@ -204,10 +299,24 @@ class AnchorGrid:
         return like_input(rows, boxes, classes)
 
     def gather(self, output: Any, rows: ArrayOrTensor, frame: int = 0) -> ArrayOrTensor:
-        """Return the (len(rows), K) values of one frame's anchors. Tensors keep their gradient.
+        """Return a network's values at some anchors. Tensors keep their gradient.
 
-        `output` is one of the network's, as rows or maps like those that `detect` takes.
+        Parameters
+        ----------
+        output : array, tensor or list
+            One of the network's outputs, in any form that `detect` takes.
+        rows : (R,) array or tensor of int
+            Anchor indices.
+        frame : int
+            Within the batch.
 
+        Returns
+        -------
+        (R, K) array or tensor
+            The K values of each.
+
+        Examples
+        --------
         >>> AnchorGrid("kitti").gather(np.ones((1, 42, 248, 216)), [5, 77]).shape
         (2, 7)
         """
@@ -217,6 +326,16 @@ class AnchorGrid:
         indices = like_input(as_selection(rows, "rows", len(self)), values.example)
         return values.of_width(values.parts[0].width).at(frame, indices)
 
+    @overload
+    def detect(
+        self,
+        class_logits: Sequence[ArrayOrTensor],
+        box_deltas: ArrayOrTensor,
+        direction_logits: ArrayOrTensor | None = None,
+        cells: ArrayOrTensor | None = None,
+        frames: int | None = None,
+    ) -> list[Detections]: ...
+    @overload
     def detect(
         self,
         class_logits: ArrayOrTensor,
@@ -224,18 +343,47 @@ class AnchorGrid:
         direction_logits: ArrayOrTensor | None = None,
         cells: ArrayOrTensor | None = None,
         frames: int | None = None,
-    ) -> Any:
+    ) -> Detections | list[Detections]: ...
+    def detect(
+        self,
+        class_logits: ArrayOrTensor,
+        box_deltas: ArrayOrTensor,
+        direction_logits: ArrayOrTensor | None = None,
+        cells: ArrayOrTensor | None = None,
+        frames: int | None = None,
+    ) -> Detections | list[Detections]:
         """Turn a network's output into `Detections`: threshold, top-k, decode, direction, NMS.
 
-        Rows (N, K) give one result. Rows (B, N, K), a convolution map (B, A*K, H, W), or a list
-        with the maps or rows of each level or head give a list of B results. Class scores are
-        sigmoid logits with no background column. Without `direction_logits`, headings stay as
-        regressed. Every class logit must be finite; of the other two, only the rows that pass
-        the threshold and the top-k are read and checked.
+        Each output is (N, K) for one frame; or for a batch (B, N, K), a convolution map (B, A*K, H,
+        W), or a list with one of those for each level or head. Every class logit must be finite; of
+        the others, only those that pass the threshold and the top-k are read and checked.
 
-        A sparse network gives (C, A*K) values for some `cells`, and all others are background.
-        (C, 2) cells as y, x give one result; (C, 3) as frame, y, x give a list of `frames`. With
-        several maps, list the values of each map, and the cells of each level.
+        Parameters
+        ----------
+        class_logits : array, tensor or list
+            Before the sigmoid, with no background column.
+        box_deltas : array, tensor or list
+            Offsets in the config's code.
+        direction_logits : array, tensor or list, optional
+            Without them, headings stay as regressed.
+        cells : (C, 2) or (C, 3) array or tensor, optional
+            For a sparse network, whose outputs are then (C, A*K): y and x, or for a batch frame, y
+            and x. All other cells are background. With several levels, list the cells of each.
+        frames : int, optional
+            B, for a sparse batch.
+
+        Returns
+        -------
+        Detections
+            Or for a batch a list of them.
+
+        Examples
+        --------
+        >>> grid = AnchorGrid("kitti")
+        >>> logits = np.full((len(grid), 3), -9.0)
+        >>> logits[1000, 0] = 2
+        >>> grid.detect(logits, np.zeros((len(grid), 7))).scores.round(2)
+        array([0.88], dtype=float32)
         """
         logits = read_output(class_logits, "class_logits", self.layout.maps, cells, frames)
         others = self.box_outputs(logits, box_deltas, direction_logits, may_have_velocity=True)

@@ -1,5 +1,7 @@
 """Anchors over an image pyramid."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Sequence
@@ -44,16 +46,31 @@ def image_anchors(
     sizes: Sequence[float] | None = None,
     border: str = "keep",
 ) -> Array:
-    """Return (N, 4) float32 pixel corners x1, y1, x2, y2, by level, y, x, ratio and scale.
+    """Return the anchors of a 2D detector.
 
-    `image_size` is (height, width). The presets "faster_rcnn", "retinanet" and "ssd300" are
-    torchvision's; "ssd300_voc" has the released VOC scales, and "ssd300_paper" the paper's rule.
+    Parameters
+    ----------
+    preset : str, optional
+        "faster_rcnn", "retinanet" and "ssd300" are torchvision's; "ssd300_voc" has the released VOC
+        scales, and "ssd300_paper" the paper's rule.
+    image_size : (height, width)
+        In pixels.
+    grids : list of int or (H, W), optional
+        The levels of a pyramid of your own. Anchors lie at the cells' centres.
+    scales, ratios : floats
+        Each anchor has a scale times its level's size, and a ratio of height over width.
+    sizes : floats, optional
+        One for each level, in pixels; by default four cells.
+    border : str
+        "keep", "clip" or "drop" the anchors that cross it.
 
-    For a pyramid of your own, give `grids`, each a side or (H, W). Anchors then lie at the cells'
-    centres, with each of `scales` times the level's entry in `sizes` (by default four cells) and
-    each of `ratios`, height over width. Those that cross the border are kept, or by `border`,
-    "clip"ped or "drop"ped.
+    Returns
+    -------
+    (N, 4) float32 array
+        Corners x1, y1, x2, y2, by level, y, x, ratio and scale.
 
+    Examples
+    --------
     >>> len(image_anchors("ssd300")), len(image_anchors(image_size=(64, 64), grids=[2]))
     (8732, 36)
     """

@@ -1,5 +1,7 @@
 """The convolution maps of a head, and which row of all its anchors each of their values is for."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +11,40 @@ from ..kernels.lattice import FARTHEST_IN_FLOAT32
 
 
 class OutputMap(NamedTuple):
-    """One convolution map of the network: one head at one level."""
+    """One convolution map of the network: one head at one level.
+
+    Attributes
+    ----------
+    level : int
+        An index into the config's `stride`.
+    shape : (H, W)
+        Cells along y, then along x.
+    cell_size : (float, float)
+        Metres between anchors along x and y.
+    anchors_per_cell : int
+        A, so that K values an anchor take A * K channels.
+    classes : tuple of int
+        The class that each of its score columns stands for.
+    first_row : int
+        The index of its first anchor.
+    by_cell : bool
+        Its anchors run as (y, x, prior); or else as (prior, y, x).
+
+    Examples
+    --------
+    >>> import lidaranchors as la
+    >>> grid = la.AnchorGrid("kitti")
+    >>> grid.maps[0].shape
+    (248, 216)
+    """
 
     level: int
-    shape: tuple[int, int]  # (H, W)
-    cell_size: tuple[float, float]  # metres between anchors along x and y
+    shape: tuple[int, int]
+    cell_size: tuple[float, float]
     anchors_per_cell: int
-    classes: tuple[int, ...]  # the class that each of its score columns stands for
+    classes: tuple[int, ...]
     first_row: int
-    by_cell: bool = True  # rows run as (y, x, anchor); or else as (anchor, y, x)
+    by_cell: bool = True
 
     @property
     def row_count(self) -> int:

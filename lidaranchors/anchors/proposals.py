@@ -1,5 +1,7 @@
 """Assigns labels to any boxes: a second stage's proposals, or an image's anchors."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -32,16 +34,36 @@ def assign_boxes(
     positive_share: float = 0.5,
     seed: int | np.random.Generator | None = 0,
 ) -> Targets:
-    """Return targets for (N, 7) proposals, or for (N, 4) image anchors, given one frame's labels.
+    """Return one frame's targets for a second stage's proposals, or for image anchors.
 
-    The thresholds work as on a grid; `negative_iou` is `positive_iou` unless given. `iou` is "3d"
-    or "bev". With `proposal_classes`, a proposal meets only labels of its class. `force_best`
-    gives each label that overlaps any proposal one of its own, as first stages need.
+    Parameters
+    ----------
+    proposals : (N, 7) or (N, 4) array or tensor
+        Boxes, or corners in pixels.
+    boxes : (M, 7+) or (M, 4) array or tensor
+        The labels, in the same form.
+    classes : (M,) array or tensor of int
+        Their classes.
+    positive_iou, negative_iou : float
+        As on a grid. The second is the first unless given.
+    iou : str
+        "3d" or "bev".
+    proposal_classes : (N,) array or tensor of int, optional
+        A proposal then meets only labels of its class.
+    force_best : bool
+        Give each label that overlaps any proposal one of its own, as first stages need.
+    sample, positive_share : int, float
+        Keep so many proposals, at most this share of them positive, and ignore the rest.
+    seed : int or numpy.random.Generator
+        Pass a Generator to draw afresh at each step.
 
-    `sample` keeps that many rows, at most `positive_share` of them positive, and ignores the rest;
-    pass a Generator as `seed` to draw afresh at each step. Offsets are those of
-    `encode(..., local=True)`, or of `encode_image`. Directions are 0.
+    Returns
+    -------
+    Targets
+        Offsets are those of `encode(..., local=True)`, or of `encode_image`. Directions are 0.
 
+    Examples
+    --------
     >>> proposals = [[0, 0, 0, 4, 2, 1, 0], [9, 0, 0, 4, 2, 1, 0]]
     >>> assign_boxes(proposals, [[0.5, 0, 0, 4, 2, 1, 0]], [2]).dense().labels
     array([3, 0])
@@ -116,9 +138,28 @@ def assign_cascade(
 ) -> Iterator[tuple[ArrayOrTensor, Targets]]:
     """Yield each stage's proposals and targets, at rising IoU thresholds as in Cascade R-CNN.
 
-    `refine(stage, proposals)` must give that stage's boxes, which the next one takes as its
-    proposals. It is called when the next stage is asked for, so it may use what your loop has just
-    computed. `options` go to `assign_boxes`.
+    Parameters
+    ----------
+    proposals, boxes, classes
+        As in `assign_boxes`, to which `options` go too.
+    refine : function
+        `refine(stage, proposals)` gives that stage's (N, 7) boxes, which the next takes as
+        proposals. It is called when the next stage is asked for, so it may use what your loop has
+        just computed.
+    thresholds : floats
+        Each stage's `positive_iou`.
+
+    Yields
+    ------
+    proposals, targets : (N, 7) array or tensor, Targets
+        Of each stage in turn.
+
+    Examples
+    --------
+    >>> off, car = [[1.2, 0, 0, 4, 2, 1, 0]], [[0, 0, 0, 4, 2, 1, 0]]
+    >>> stages = assign_cascade(off, car, [0], lambda stage, own: own)
+    >>> [len(targets.positive) for _, targets in stages]
+    [1, 0, 0]
     """
     if any(later < earlier for earlier, later in itertools.pairwise(thresholds)):
         raise ValueError(f"thresholds must rise, not {thresholds}")

@@ -1,5 +1,7 @@
 """All of a config's augmentation in one call."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
@@ -19,10 +21,20 @@ from .transforms import EVERYWHERE, NO_LIMITS, NO_OWNERS, STILL, centres_within,
 class Augmenter:
     """Pastes, adds noise to objects, flips, turns, scales, shifts, crops, thins and shuffles.
 
-    The config's `augmentation` sets each step. Objects to paste are cut from `dataset` here, so
-    make it before a loader forks its workers. It never changes, and may be shared. Pasted points
-    take their first `pasted_columns` from the dataset, by default all, and have 0 in the others.
+    The config's `augmentation` sets each step. It never changes, and may be shared.
 
+    Parameters
+    ----------
+    config : Config, preset name, path or mapping
+        Anything that `load_config` takes.
+    dataset : Dataset, optional
+        Objects to paste are cut from it here, so make this before a loader forks its workers.
+    pasted_columns : int, optional
+        Pasted points take so many columns from the dataset, by default all, and have 0 in the
+        others.
+
+    Examples
+    --------
     >>> augment = Augmenter("kitti")
     >>> car, rng = [[20, 0, -1, 4, 2, 1.5, 0]], np.random.default_rng(0)
     >>> points, boxes, classes = augment([[20, 0, -1, 0.5]], car, ["Car"], rng)
@@ -60,10 +72,25 @@ class Augmenter:
         *,
         keep_others: bool = False,
     ) -> tuple[ArrayOrTensor, ArrayOrTensor, ArrayOrTensor]:
-        """Return a frame's new (P, 3+) points, (M, 7+) boxes and (M,) class indices.
+        """Return an augmented copy of one frame.
 
-        Give all its labels, by name or index. Those outside the config are obstacles, and are left
-        out of the result; with `keep_others` they stay, as class -1.
+        Parameters
+        ----------
+        points : (P, 3+) array or tensor
+            x, y and z in metres, then any features.
+        boxes : (M, 7+) array or tensor
+            One frame's labels, in metres and radians.
+        names : (M,) names or indices
+            Give all labels. Those outside the config are obstacles.
+        rng : numpy.random.Generator
+            The result depends on nothing else.
+        keep_others : bool
+            Keep those in the result, as class -1.
+
+        Returns
+        -------
+        points, boxes, classes : (Q, 3+), (K, 7+) and (K,)
+            The classes are indices.
         """
         (cloud, rows), state, own = as_scene(points, boxes), state_from(rng), self._settings
         classes = class_indices_of(self.config, names, len(rows))

@@ -1,5 +1,7 @@
 """Pastes objects from other frames into a scene: GT sampling."""
 
+from __future__ import annotations
+
 import math
 from typing import NamedTuple
 
@@ -37,7 +39,23 @@ class ObjectBank:
     """A dataset's objects, cut out in memory, to paste by the config's `augmentation.pasting`.
 
     `counts` tells how many it holds of each class. Make it before a loader forks its workers.
-    Pasted points take their first `columns` from the dataset, by default all, and 0 in the others.
+
+    Parameters
+    ----------
+    dataset : Dataset or list of Frame
+        The labels, with any sweeps.
+    config : Config, preset name, path or mapping
+        Anything that `load_config` takes.
+    columns : int, optional
+        Pasted points take so many from the dataset, by default all, and have 0 in the others.
+
+    Examples
+    --------
+    >>> import lidaranchors as la
+    >>> frame, rng = la.simulate_scene(1), np.random.default_rng(0)
+    >>> bank = ObjectBank([la.simulate_scene(0)], "kitti")
+    >>> len(bank.paste(frame.points(), frame.boxes, frame.names, rng)[1]) > len(frame.boxes)
+    True
     """
 
     def __init__(

@@ -1,5 +1,7 @@
 """Noise on each object by itself."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 
@@ -22,12 +24,30 @@ def jitter_objects(
     scale: Sequence[float] = (1.0, 1.0),
     tries: int = 100,
 ) -> Scene:
-    """Move, turn and scale each of (M, 7+) boxes with its points; return the points and boxes.
+    """Move, turn and scale each box with its points. Points that it comes to cover are removed.
 
-    `shift` is a normal deviation in metres, or one for each axis. `rotate_deg` and `scale` are
-    spans to draw from. A box takes the first of its `tries` at which it meets no other, or else
-    stays. Points that it comes to cover are removed.
+    Parameters
+    ----------
+    points : (P, 3+) array or tensor
+        x, y and z in metres, then any features.
+    boxes : (M, 7+) array or tensor
+        One frame's labels, in metres and radians.
+    rng : numpy.random.Generator
+        The result depends on nothing else.
+    shift : float or (3,) floats
+        A normal deviation, in metres.
+    rotate_deg, scale : spans
+        To draw from. One number of degrees means either way.
+    tries : int
+        A box takes the first at which it meets no other, or else stays.
 
+    Returns
+    -------
+    points, boxes : (Q, 3+) and (M, 7+)
+        New ones.
+
+    Examples
+    --------
     >>> car = [[9, 0, 0, 4, 2, 1, 0]]
     >>> points, boxes = jitter_objects([[9, 0, 0]], car, np.random.default_rng(0))
     >>> np.allclose(points, boxes[:, :3]), np.allclose(boxes, car)

@@ -1,5 +1,7 @@
 """Changes to a whole scene. Each returns new arrays; columns 7 and 8 of a box are its velocity."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 
@@ -65,8 +67,26 @@ def _xyz(values: ArrayOrTensor, name: str) -> list[float]:
 def flip(
     points: ArrayOrTensor, boxes: ArrayOrTensor, axis: str = "y", about: Sequence[float] = ORIGIN
 ) -> Scene:
-    """Mirror (P, 3+) points and (M, 7+) boxes, by turning the sign of "x" or "y".
+    """Mirror points, boxes and velocities.
 
+    Parameters
+    ----------
+    points : (P, 3+) array or tensor
+        x, y and z in metres, then any features.
+    boxes : (M, 7+) array or tensor
+        One frame's labels, in metres and radians.
+    axis : str
+        "x" or "y": the one whose sign turns.
+    about : (3,) floats
+        The point that stays where it is, in metres.
+
+    Returns
+    -------
+    points, boxes : arrays or tensors
+        New ones, of the shapes given.
+
+    Examples
+    --------
     >>> flip([[1, 2, 0]], [[1, 2, 0, 4, 2, 1, 0.5]], "y")[1]
     array([[ 1. , -2. ,  0. ,  4. ,  2. ,  1. , -0.5]])
     """
@@ -77,8 +97,26 @@ def flip(
 def rotate(
     points: ArrayOrTensor, boxes: ArrayOrTensor, angle: float, about: Sequence[float] = ORIGIN
 ) -> Scene:
-    """Turn points and boxes anticlockwise, by `angle` in radians.
+    """Turn points, boxes and velocities about the vertical.
 
+    Parameters
+    ----------
+    points : (P, 3+) array or tensor
+        x, y and z in metres, then any features.
+    boxes : (M, 7+) array or tensor
+        One frame's labels, in metres and radians.
+    angle : float
+        Radians, anticlockwise.
+    about : (3,) floats
+        The point that stays where it is, in metres.
+
+    Returns
+    -------
+    points, boxes : arrays or tensors
+        New ones, of the shapes given.
+
+    Examples
+    --------
     >>> rotate([[1, 0, 0]], [], math.pi / 2)[0].round(6)
     array([[0., 1., 0.]])
     """
@@ -92,6 +130,24 @@ def scale(
 ) -> Scene:
     """Multiply positions, sizes and velocities by `factor`.
 
+    Parameters
+    ----------
+    points : (P, 3+) array or tensor
+        x, y and z in metres, then any features.
+    boxes : (M, 7+) array or tensor
+        One frame's labels, in metres and radians.
+    factor : float
+        Above 0.
+    about : (3,) floats
+        The point that stays where it is, in metres.
+
+    Returns
+    -------
+    points, boxes : arrays or tensors
+        New ones, of the shapes given.
+
+    Examples
+    --------
     >>> scale([], [[1, 0, 0, 4, 2, 1, 0]], 2)[1]
     array([[2., 0., 0., 8., 4., 2., 0.]])
     """
@@ -101,8 +157,24 @@ def scale(
 
 
 def shift(points: ArrayOrTensor, boxes: ArrayOrTensor, offset: Sequence[float]) -> Scene:
-    """Add x, y and z in metres to every position.
+    """Move points and boxes.
 
+    Parameters
+    ----------
+    points : (P, 3+) array or tensor
+        x, y and z in metres, then any features.
+    boxes : (M, 7+) array or tensor
+        One frame's labels, in metres and radians.
+    offset : (3,) floats
+        In metres.
+
+    Returns
+    -------
+    points, boxes : arrays or tensors
+        New ones, of the shapes given.
+
+    Examples
+    --------
     >>> shift([[1, 0, 0, 0.5]], [], [0, 0, -1])[0]
     array([[ 1. ,  0. , -1. ,  0.5]])
     """
@@ -110,10 +182,25 @@ def shift(points: ArrayOrTensor, boxes: ArrayOrTensor, offset: Sequence[float]) 
 
 
 def crop(points: ArrayOrTensor, boxes: ArrayOrTensor, config: ConfigSource) -> Scene:
-    """Return the points within a config's range, and (M,) flags for the boxes to keep.
+    """Return the points within a config's range, and which boxes to keep.
 
-    A box is kept if, seen from above, its centre is within. Apply the flags to its name as well.
+    Parameters
+    ----------
+    points : (P, 3+) array or tensor
+        x, y and z in metres, then any features.
+    boxes : (M, 7+) array or tensor
+        One frame's labels, in metres and radians.
+    config : Config, preset name, path or mapping
+        Anything that `load_config` takes.
 
+    Returns
+    -------
+    points, keep : (Q, 3+) and (M,) bool
+        A box is kept if, seen from above, its centre is within. Apply the flags to the names as
+        well.
+
+    Examples
+    --------
     >>> crop([[1, 0, 0], [-1, 0, 0]], [[-1, 0, 0, 4, 2, 1, 0]], "kitti")
     (array([[1., 0., 0.]]), array([False]))
     """
@@ -123,8 +210,22 @@ def crop(points: ArrayOrTensor, boxes: ArrayOrTensor, config: ConfigSource) -> S
 
 
 def shuffle(points: ArrayOrTensor, rng: np.random.Generator) -> ArrayOrTensor:
-    """Return (P, 3+) points in random order, so that a voxel's cap keeps a fair sample.
+    """Return points in random order, so that a voxel's cap keeps a fair sample.
 
+    Parameters
+    ----------
+    points : (P, 3+) array or tensor
+        x, y and z in metres, then any features.
+    rng : numpy.random.Generator
+        The result depends on nothing else.
+
+    Returns
+    -------
+    (P, 3+) array or tensor
+        A copy.
+
+    Examples
+    --------
     >>> shuffle(np.eye(3), np.random.default_rng(0)).sum(axis=0)
     array([1., 1., 1.])
     """
@@ -133,8 +234,24 @@ def shuffle(points: ArrayOrTensor, rng: np.random.Generator) -> ArrayOrTensor:
 
 
 def thin(points: ArrayOrTensor, share: float, rng: np.random.Generator) -> ArrayOrTensor:
-    """Return a random `share` of (P, 3+) points, in their order.
+    """Return a random part of the points, in their order.
 
+    Parameters
+    ----------
+    points : (P, 3+) array or tensor
+        x, y and z in metres, then any features.
+    share : float
+        To keep, from 0 to 1.
+    rng : numpy.random.Generator
+        The result depends on nothing else.
+
+    Returns
+    -------
+    (Q, 3+) array or tensor
+        A copy.
+
+    Examples
+    --------
     >>> len(thin(np.zeros((100, 4)), 0.25, np.random.default_rng(0)))
     25
     """

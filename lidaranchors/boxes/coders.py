@@ -1,5 +1,7 @@
 """Box coders: all that depends on how a box is written as offsets from its anchor."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import ClassVar
@@ -22,12 +24,23 @@ class BoxCoder:
     the forms that check. For another code, override `yaw_size`, `encode_yaw` and `decode_yaw`, or
     `code_size`, `encode` and `decode`; then give an instance to `AnchorGrid`.
 
+    Attributes
+    ----------
+    extra_columns : int
+        After the yaw; 2 for velocity.
+    direction_bins : int
+        0 for no direction classifier.
+    direction_offset : float
+        Where bin 0 begins, in radians.
+
+    Examples
+    --------
     >>> BoxCoder(extra_columns=2).code_size, SinCosCoder().code_size
     (9, 8)
     """
 
     extra_columns: int = 0
-    direction_bins: int = 2  # 0 for no direction classifier
+    direction_bins: int = 2
     direction_offset: float = DIRECTION_OFFSET
     yaw_size: ClassVar[int] = 1
 
@@ -92,7 +105,13 @@ class BoxCoder:
 
 
 class SinCosCoder(BoxCoder):
-    """The yaw as two columns, Δcos and Δsin."""
+    """A `BoxCoder` with the yaw as two columns, Δcos and Δsin, so (N, 8+) offsets.
+
+    Examples
+    --------
+    >>> SinCosCoder().code_size
+    8
+    """
 
     yaw_size = 2
 

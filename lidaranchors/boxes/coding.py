@@ -1,5 +1,7 @@
 """Regression targets: boxes as offsets from anchors, and back."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
@@ -25,14 +27,29 @@ def encode(
 ) -> ArrayOrTensor:
     """Return the offsets that take each of (N, 7+) anchors to its box.
 
-    With d the diagonal of the anchor's footprint, they are Δx / d, Δy / d, Δz / anchor height,
-    the logarithms of the three size ratios, and Δyaw, not wrapped. With `sincos`, Δyaw gives way
-    to two columns, Δcos and Δsin. Further columns, such as velocity, follow as plain differences;
-    where the anchors lack them they count as 0. Sizes below 1e-5 are taken as 1e-5.
+    With d the diagonal of the anchor's footprint, they are Δx / d, Δy / d, Δz / anchor height, the
+    logarithms of the three size ratios, and Δyaw, not wrapped. Sizes below 1e-5 are taken as 1e-5.
 
-    With `local`, as second stages want, Δx and Δy run along and across the anchor, and Δyaw is
-    wrapped to [-π, π].
+    Parameters
+    ----------
+    boxes : (N, 7+) array or tensor
+        x, y, z, length, width and height in metres, and yaw in radians.
+    anchors : (N, 7+) array or tensor
+        One for each row.
+    sincos : bool
+        The yaw is two columns, Δcos and Δsin.
+    local : bool
+        As second stages want: Δx and Δy run along and across the anchor, and Δyaw is wrapped to
+        [-π, π].
 
+    Returns
+    -------
+    (N, 7+) array or tensor
+        Further columns, such as velocity, are plain differences; where the anchors lack them they
+        count as 0.
+
+    Examples
+    --------
     >>> encode([[5, 0, 1, 4, 3, 2, 0.5]], [[0, 0, 0, 4, 3, 2, 0]])
     array([[1. , 0. , 0.5, 0. , 0. , 0. , 0.5]])
     """
@@ -62,11 +79,29 @@ def encode_direction(
     offset: float = DIRECTION_OFFSET,
     bins: int = 2,
 ) -> ArrayOrTensor:
-    """Return the (N,) direction bin of each encoded box.
+    """Return the direction bin of each encoded box.
 
-    Bin k holds the headings from `offset + 2πk / bins` up to the next such edge. It is taken from
-    `deltas` as stored, so `decode` restores every heading, also one exactly on an edge.
+    It is taken from `deltas` as stored, so `decode` restores every heading, also one exactly on an
+    edge.
 
+    Parameters
+    ----------
+    deltas : (N, 7+) array or tensor
+        From `encode`.
+    anchors : (N, 7+) array or tensor
+        One for each row.
+    sincos : bool
+        The yaw is two columns, Δcos and Δsin.
+    offset, bins : float, int
+        Bin k holds the headings from `offset + 2πk / bins` radians up to the next such edge.
+
+    Returns
+    -------
+    (N,) int64 array or tensor
+        From 0 to `bins - 1`.
+
+    Examples
+    --------
     >>> anchors = [[0, 0, 0, 4, 2, 1, 0]]
     >>> encode_direction(encode([[0, 0, 0, 4, 2, 1, 3.0]], anchors), anchors)
     array([0])
@@ -88,9 +123,27 @@ def decode(
 ) -> ArrayOrTensor:
     """Invert `encode`. A log-size above 30 is taken as 30, so sizes stay finite.
 
-    With `direction`, (N,) bins as from `encode_direction`, each heading is turned by whole
-    sectors into its bin and wrapped to [-π, π).
+    Parameters
+    ----------
+    deltas : (N, 7+) array or tensor
+        Offsets, as from `encode` or a network.
+    anchors : (N, 7+) array or tensor
+        One for each row.
+    sincos, local : bool
+        As in `encode`.
+    direction : (N,) array or tensor of int, optional
+        As from `encode_direction`. Each heading is turned by whole sectors into its bin, and
+        wrapped to [-π, π).
+    offset, bins : float, int
+        Bin k holds the headings from `offset + 2πk / bins` radians up to the next such edge.
 
+    Returns
+    -------
+    (N, 7+) array or tensor
+        Boxes, in metres and radians.
+
+    Examples
+    --------
     >>> decode([[1, 0, 0.5, 0, 0, 0, 0.5]], [[0, 0, 0, 4, 3, 2, 0]])
     array([[5. , 0. , 1. , 4. , 3. , 2. , 0.5]])
     """

@@ -1,5 +1,7 @@
 """Corners of boxes, and other projects' box conventions."""
 
+from __future__ import annotations
+
 import math
 from typing import NamedTuple
 
@@ -26,11 +28,21 @@ _CONVENTIONS = {
 
 
 def corners(boxes: ArrayOrTensor) -> ArrayOrTensor:
-    """Return the (N, 8, 3) corners of boxes.
+    """Return the corners of boxes.
 
-    The first four are the bottom face, anticlockwise from above: front left, rear left, rear
-    right, front right. The last four lie above them in the same order.
+    Parameters
+    ----------
+    boxes : (N, 7+) array or tensor
+        x, y, z, length, width and height in metres, and yaw in radians.
 
+    Returns
+    -------
+    (N, 8, 3) array or tensor
+        In metres. The first four are the bottom face, anticlockwise from above: front left, rear
+        left, rear right, front right. The last four lie above them in the same order.
+
+    Examples
+    --------
     >>> corners([[0, 0, 0, 4, 2, 1, 0]])[0, :2]
     array([[ 2. ,  1. , -0.5],
            [-2. ,  1. , -0.5]])
@@ -59,6 +71,20 @@ def convert_boxes(
     | mmdet3d_0x                     | x y z w l h r   | bottom | r = -yaw - π/2 |
     | second (second.pytorch)        | x y z w l h r   | centre | r = -yaw - π/2 |
 
+    Parameters
+    ----------
+    boxes : (N, 7+) array or tensor
+        In the convention `source`.
+    source, target : str
+        Names from the table.
+
+    Returns
+    -------
+    (N, 7+) array or tensor
+        Further columns are as given.
+
+    Examples
+    --------
     >>> convert_boxes([[0, 0, -1, 4, 2, 2, 0]], source="mmdet3d")
     array([[0., 0., 0., 4., 2., 2., 0.]])
     """

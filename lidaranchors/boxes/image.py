@@ -1,5 +1,7 @@
 """Image boxes, as pixel corners x1, y1, x2, y2."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -63,8 +65,22 @@ def _check_weights(weights: Sequence[float]) -> None:
 
 
 def from_image_boxes(corners: ArrayOrTensor, name: str = "boxes") -> ArrayOrTensor:
-    """Return (N, 4) pixel corners as (N, 7) boxes of unit height, for `iou_bev` and `nms`.
+    """Return image boxes as boxes of unit height, for `iou_bev` and `nms`.
 
+    Parameters
+    ----------
+    corners : (N, 4) array or tensor
+        x1, y1, x2, y2, in pixels.
+    name : str
+        What an error calls them.
+
+    Returns
+    -------
+    (N, 7) array or tensor
+        With z and yaw 0.
+
+    Examples
+    --------
     >>> from_image_boxes([[10, 20, 40, 60]])
     array([[25., 40.,  0., 30., 40.,  1.,  0.]])
     """
@@ -80,10 +96,22 @@ def from_image_boxes(corners: ArrayOrTensor, name: str = "boxes") -> ArrayOrTens
 def encode_image(
     boxes: ArrayOrTensor, anchors: ArrayOrTensor, *, weights: Sequence[float] = (1, 1, 1, 1)
 ) -> ArrayOrTensor:
-    """Return Δx / width, Δy / height and the two log size ratios, times `weights`.
+    """Return the offsets that take image anchors to their boxes.
 
-    Boxes and anchors are (N, 4) corners. RoI heads and SSD use the weights (10, 10, 5, 5).
+    Parameters
+    ----------
+    boxes, anchors : (N, 4) arrays or tensors
+        Corners x1, y1, x2, y2, in pixels.
+    weights : four floats
+        They multiply the offsets. RoI heads and SSD use (10, 10, 5, 5).
 
+    Returns
+    -------
+    (N, 4) array or tensor
+        Δx / width, Δy / height and the two log size ratios.
+
+    Examples
+    --------
     >>> encode_image([[10, 0, 30, 10]], [[0, 0, 20, 10]])
     array([[0.5, 0. , 0. , 0. ]])
     """
@@ -101,7 +129,25 @@ def encode_image(
 def decode_image(
     deltas: ArrayOrTensor, anchors: ArrayOrTensor, *, weights: Sequence[float] = (1, 1, 1, 1)
 ) -> ArrayOrTensor:
-    """Invert `encode_image`. No side grows more than 62.5 times."""
+    """Invert `encode_image`. No side grows more than 62.5 times.
+
+    Parameters
+    ----------
+    deltas, anchors : (N, 4) arrays or tensors
+        Offsets, and corners in pixels.
+    weights : four floats
+        They multiply the offsets. RoI heads and SSD use (10, 10, 5, 5).
+
+    Returns
+    -------
+    (N, 4) array or tensor
+        Corners x1, y1, x2, y2.
+
+    Examples
+    --------
+    >>> decode_image([[0.5, 0, 0, 0]], [[0, 0, 20, 10]])
+    array([[10.,  0., 30., 10.]])
+    """
 
     def decoded(own: Any, bases: Any) -> list[Any]:
         base_centre, base_sides = _centre_and_sides(bases)

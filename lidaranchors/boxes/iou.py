@@ -1,5 +1,7 @@
 """Exact IoU of rotated boxes."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from ..aliases import ArrayOrTensor
@@ -14,13 +16,23 @@ MAX_MATRIX_ENTRIES = 2**30
 
 
 def iou_bev(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool = False) -> ArrayOrTensor:
-    """Return the IoU of the footprints of (N, 7) and (M, 7) boxes.
+    """Return the exact IoU of the footprints of rotated boxes.
 
-    The result is (N, M), or (N,) for `a[k]` with `b[k]` when `paired`. It is float32 and within
-    1e-6 of exact if both inputs are float32 or narrower; otherwise float64, within 1e-9.
-    It lies in [0, 1], and is exactly 0 for disjoint boxes and boxes without area.
-    Paired IoU of tensors is differentiable; a matrix has no gradient.
+    Parameters
+    ----------
+    a, b : (N, 7+) and (M, 7+) arrays or tensors
+        Boxes, in metres and radians.
+    paired : bool
+        Compare only `a[k]` with `b[k]`. Then tensors keep a first derivative.
 
+    Returns
+    -------
+    (N, M) or (N,) array or tensor
+        In [0, 1], and exactly 0 for disjoint boxes and boxes without area. It is float32 and within
+        1e-6 of exact if both inputs are float32 or narrower; otherwise float64, within 1e-9.
+
+    Examples
+    --------
     >>> iou_bev([[0, 0, 0, 4, 2, 1, 0]], [[1, 0, 5, 4, 2, 1, 0], [9, 0, 0, 4, 2, 1, 0]])
     array([[0.6, 0. ]])
     """
@@ -30,6 +42,20 @@ def iou_bev(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool = False) -> ArrayOr
 def iou_3d(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool = False) -> ArrayOrTensor:
     """Return the IoU of the volumes of boxes; in all else like `iou_bev`.
 
+    Parameters
+    ----------
+    a, b : (N, 7+) and (M, 7+) arrays or tensors
+        Boxes, in metres and radians.
+    paired : bool
+        Compare only `a[k]` with `b[k]`. Then tensors keep a first derivative.
+
+    Returns
+    -------
+    (N, M) or (N,) array or tensor
+        In [0, 1].
+
+    Examples
+    --------
     >>> iou_3d([[0, 0, 0, 4, 2, 2, 0]], [[0, 0, 0.5, 4, 2, 2, 0]], paired=True)
     array([0.6])
     """
@@ -39,6 +65,20 @@ def iou_3d(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool = False) -> ArrayOrT
 def intersection_bev(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool = False) -> ArrayOrTensor:
     """Return the area in m² that the footprints share; in all else like `iou_bev`.
 
+    Parameters
+    ----------
+    a, b : (N, 7+) and (M, 7+) arrays or tensors
+        Boxes, in metres and radians.
+    paired : bool
+        Compare only `a[k]` with `b[k]`. Then tensors keep a first derivative.
+
+    Returns
+    -------
+    (N, M) or (N,) array or tensor
+        In m².
+
+    Examples
+    --------
     >>> intersection_bev([[0, 0, 0, 4, 2, 1, 0]], [[2, 0, 5, 4, 2, 1, 0]])
     array([[4.]])
     """
@@ -48,6 +88,20 @@ def intersection_bev(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool = False) -
 def intersection_3d(a: ArrayOrTensor, b: ArrayOrTensor, paired: bool = False) -> ArrayOrTensor:
     """Return the volume in m³ that boxes share; in all else like `iou_3d`.
 
+    Parameters
+    ----------
+    a, b : (N, 7+) and (M, 7+) arrays or tensors
+        Boxes, in metres and radians.
+    paired : bool
+        Compare only `a[k]` with `b[k]`. Then tensors keep a first derivative.
+
+    Returns
+    -------
+    (N, M) or (N,) array or tensor
+        In m³.
+
+    Examples
+    --------
     >>> intersection_3d([[0, 0, 0, 4, 2, 2, 0]], [[0, 0, 1, 4, 2, 2, 0]], paired=True)
     array([8.])
     """

@@ -1,5 +1,7 @@
 """Non-maximum suppression of rotated boxes."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -35,16 +37,32 @@ def nms(
     *,
     metric: str = "bev",
 ) -> ArrayOrTensor:
-    """Return the int64 indices of the boxes that greedy NMS keeps, best first.
+    """Return the indices of the boxes that greedy NMS keeps, best first.
 
-    A kept box suppresses each lower-scoring box whose IoU with it is strictly above
-    `iou_threshold`. Equal scores go to the lower index. With `classes`, (N,) indices, only boxes
-    of one class suppress each other, and the threshold may be a list with one entry per class.
+    Parameters
+    ----------
+    boxes : (N, 7+) array or tensor
+        x, y, z, length, width and height in metres, and yaw in radians.
+    scores : (N,) array or tensor
+        Equal scores go to the lower index.
+    iou_threshold : float, or one for each class
+        A kept box suppresses each lower-scoring box whose IoU with it is strictly above this.
+    classes : (N,) array or tensor of int, optional
+        Only boxes of one class suppress each other.
+    max_keep : int, optional
+        Stop once so many are kept, over all classes. They are the first of the full result.
+    metric : str
+        "bev", "3d", "unrotated" (BEV with every yaw taken as 0) or "centre_distance". For the last,
+        the threshold is in metres, and centres at most that far apart in the ground plane suppress
+        each other.
 
-    `metric` is "bev", "3d", "unrotated" (BEV with every yaw taken as 0) or "centre_distance".
-    For the last, the threshold is a distance in metres, and centres at most that far apart in
-    the ground plane suppress each other.
+    Returns
+    -------
+    (K,) int64 array or tensor
+        Indices into `boxes`.
 
+    Examples
+    --------
     >>> boxes = [[0, 0, 0, 4, 2, 1, 0], [1, 0, 0, 4, 2, 1, 0], [9, 0, 0, 4, 2, 1, 0]]
     >>> nms(boxes, [0.8, 0.9, 0.3], 0.5)
     array([1, 2])
@@ -87,9 +105,26 @@ def soft_nms(
 ) -> tuple[ArrayOrTensor, ArrayOrTensor]:
     """Return the indices that Gaussian soft-NMS keeps, best first, and their new scores.
 
-    Each box taken multiplies the score of every remaining box by exp(-IoU² / sigma).
-    Boxes that score below `min_score` are dropped. The other arguments are as in `nms`.
+    Parameters
+    ----------
+    boxes : (N, 7+) array or tensor
+        x, y, z, length, width and height in metres, and yaw in radians.
+    scores : (N,) array or tensor
+        Higher is surer.
+    sigma : float
+        Each box taken multiplies the score of every remaining box by exp(-IoU² / sigma).
+    min_score : float
+        Boxes that fall below it are dropped.
+    classes, max_keep, metric
+        As in `nms`, but for "centre_distance".
 
+    Returns
+    -------
+    indices, scores : (K,) arrays or tensors
+        By falling new score.
+
+    Examples
+    --------
     >>> boxes = [[0, 0, 0, 4, 2, 1, 0], [1, 0, 0, 4, 2, 1, 0]]
     >>> kept, scores = soft_nms(boxes, [0.8, 0.9])
     >>> kept, scores.round(3)
@@ -122,12 +157,31 @@ def vote_boxes(
     classes: ArrayOrTensor | None = None,
     metric: str = "bev",
 ) -> ArrayOrTensor:
-    """Return (K, 7+) boxes: each of `kept`, as `nms` gave them, averaged with its cluster.
+    """Return each kept box averaged with its cluster.
 
-    A box of the same class votes if its IoU with the kept one is `iou_threshold` or more, and its
-    weight is that IoU times its score. Each is first turned by quarters to face as the kept box
-    does, so a flipped heading does no harm. Scores must not be negative.
+    A voter is first turned by quarters to face as the kept box does, so a flipped heading does no
+    harm.
 
+    Parameters
+    ----------
+    boxes : (N, 7+) array or tensor
+        x, y, z, length, width and height in metres, and yaw in radians.
+    scores : (N,) array or tensor
+        Not negative. A vote weighs its score times its IoU with the kept box.
+    kept : (K,) array or tensor of int
+        As `nms` gave them.
+    iou_threshold : float
+        A box votes from this IoU up.
+    classes, metric
+        As in `nms`, but for "centre_distance".
+
+    Returns
+    -------
+    (K, 7+) array or tensor
+        In the order of `kept`.
+
+    Examples
+    --------
     >>> boxes, scores = [[0, 0, 0, 4, 2, 1, 0], [1, 0, 0, 4, 2, 1, 0]], [0.9, 0.5]
     >>> vote_boxes(boxes, scores, nms(boxes, scores, 0.1))[:, :2]
     array([[0.25, 0.  ]])

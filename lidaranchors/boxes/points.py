@@ -1,5 +1,7 @@
 """Which points lie in which boxes."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from ..aliases import Array, ArrayOrTensor
@@ -10,10 +12,22 @@ from .devices import all_like_input, is_for_gpu_kernels
 
 
 def points_in_boxes(points: ArrayOrTensor, boxes: ArrayOrTensor) -> ArrayOrTensor:
-    """Return, for each of (P, 3+) points, the index of the first box that holds it, or -1.
+    """Return the first box that holds each point. A point on a face is inside.
 
-    A point on a face is inside.
+    Parameters
+    ----------
+    points : (P, 3+) array or tensor
+        x, y and z in metres, then any features.
+    boxes : (N, 7+) array or tensor
+        x, y, z, length, width and height in metres, and yaw in radians.
 
+    Returns
+    -------
+    (P,) int64 array or tensor
+        An index into `boxes`, or -1.
+
+    Examples
+    --------
     >>> points_in_boxes([[1, 0, 0], [5, 0, 0]], [[0, 0, 0, 4, 2, 1, 0]])
     array([ 0, -1])
     """
@@ -23,6 +37,20 @@ def points_in_boxes(points: ArrayOrTensor, boxes: ArrayOrTensor) -> ArrayOrTenso
 def count_points(points: ArrayOrTensor, boxes: ArrayOrTensor) -> ArrayOrTensor:
     """Return how many points each box holds. A point counts for every box that holds it.
 
+    Parameters
+    ----------
+    points : (P, 3+) array or tensor
+        x, y and z in metres, then any features.
+    boxes : (N, 7+) array or tensor
+        x, y, z, length, width and height in metres, and yaw in radians.
+
+    Returns
+    -------
+    (N,) int64 array or tensor
+        Points on a face count.
+
+    Examples
+    --------
     >>> count_points([[1, 0, 0], [2, 0, 0]], [[0, 0, 0, 4, 2, 1, 0], [3, 0, 0, 2, 2, 1, 0]])
     array([2, 1])
     """
@@ -32,10 +60,22 @@ def count_points(points: ArrayOrTensor, boxes: ArrayOrTensor) -> ArrayOrTensor:
 def point_box_pairs(
     points: ArrayOrTensor, boxes: ArrayOrTensor
 ) -> tuple[ArrayOrTensor, ArrayOrTensor]:
-    """Return the (K,) point indices and box indices of all pairs where the box holds the point.
+    """Return all pairs of a point and a box that holds it.
 
-    They go box by box, with each box's points in order.
+    Parameters
+    ----------
+    points : (P, 3+) array or tensor
+        x, y and z in metres, then any features.
+    boxes : (N, 7+) array or tensor
+        x, y, z, length, width and height in metres, and yaw in radians.
 
+    Returns
+    -------
+    point_indices, box_indices : (K,) int64 arrays or tensors
+        Box by box, with each box's points in order.
+
+    Examples
+    --------
     >>> point_box_pairs([[1, 0, 0], [2, 0, 0]], [[0, 0, 0, 4, 2, 1, 0], [3, 0, 0, 2, 2, 1, 0]])
     (array([0, 1, 1]), array([0, 0, 1]))
     """

@@ -43,6 +43,7 @@ def demo(
     deltas = dense.deltas + rng.normal(0, 0.015, dense.deltas.shape).astype(np.float32)
     directions = np.eye(2, dtype=np.float32)[dense.direction]
     found, detecting = timed(lambda: grid.detect(logits, deltas, directions))
+    assert not isinstance(found, list)
     ious, comparing = timed(lambda: la.iou_3d(boxes, found.boxes))
 
     counts = ", ".join(f"{count} {name}" for name, count in frame.dataset.counts().items())

@@ -1,5 +1,7 @@
 """Finds a config and reads it."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Mapping
 from os import PathLike
@@ -29,13 +31,27 @@ def presets() -> dict[str, Path]:
 
 
 def load_config(source: ConfigSource, *, map_sizes: MapSizes | None = None) -> Config:
-    """Return the checked config for a preset's name, a path or a mapping.
+    """Return a checked config: ours, OpenPCDet's or MMDetection3D's.
 
-    The content may be ours, OpenPCDet's or MMDetection3D's. YAML and JSON are only read; an
-    MMDetection3D `.py` file is a program, which mmengine runs. `map_sizes`, one (H, W) per level,
-    overrides the sizes of the head's output, for a network whose strides cannot be derived.
-    A mistake or an unsupported setting raises `ValueError` with the file, the key and the fix.
+    Parameters
+    ----------
+    source : preset name, path, mapping or Config
+        YAML and JSON are only read; an MMDetection3D `.py` file is a program, which mmengine runs.
+    map_sizes : list of (H, W), optional
+        The head's map on each level, for a network whose strides cannot be derived.
 
+    Returns
+    -------
+    Config
+        Which never changes.
+
+    Raises
+    ------
+    ValueError
+        For a mistake or an unsupported setting, with the file, the key and the fix.
+
+    Examples
+    --------
     >>> load_config("kitti").class_names
     ['Car', 'Pedestrian', 'Cyclist']
     """

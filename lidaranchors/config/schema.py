@@ -53,31 +53,61 @@ def _frozen(classes: dict[str, ClassConfig]) -> dict[str, ClassConfig]:
 
 
 class Config(Section):
-    """A checked, unchanging description of a detector's anchors. Made by `load_config`."""
+    """A checked, unchanging description of a detector's anchors. Made by `load_config`.
+
+    Lengths are in metres. Each field has a description, in `Config.model_fields`.
+
+    Examples
+    --------
+    >>> import lidaranchors as la
+    >>> la.load_config("kitti").replace(stride=4).map_shapes
+    [(124, 108)]
+    """
 
     format: Annotated[int, Field(ge=1, le=1), NUMBER]
+    """The version, 1."""
     range: Range
+    """Where points and labels count."""
     voxel_size: tuple[Positive, Positive, Positive]
+    """x, y and z, in metres."""
     stride: Counts = (1,)
+    """Voxels along a cell; several give one level each."""
     level_scales: Factors | None = None
+    """Multiplies the anchors' sizes on each level."""
     map_sizes: tuple[tuple[Count, Count], ...] | None = None
+    """(H, W) for each level, where the strides do not imply them."""
     anchor_range: Area | None = None
+    """Where the anchors span another area than the points."""
     region: Annotated[tuple[Span, ...], Field(min_length=3), AfterValidator(_proper)] | None = None
+    """A polygon, outside which anchors are ignored."""
     placement: Annotated[Literal["centres", "edge_to_edge", "corners"], ANY_CASE] = "centres"
+    """Where in its cell an anchor lies."""
     row_order: Annotated[Literal["by_cell", "by_anchor"], ANY_CASE] = "by_cell"
+    """Within a map: (y, x, prior), or (prior, y, x)."""
     anchor_order: Names | None = None
+    """The classes' order within a cell."""
     heads: tuple[Annotated[Names, Field(min_length=1)], ...] | None = None
+    """Lists of class names; each list has its own maps."""
     head_scores: Annotated[Literal["own_classes", "all_classes"], ANY_CASE] = "own_classes"
+    """Which classes each of `heads` scores."""
     classes: Annotated[
         dict[str, ClassConfig], Field(min_length=1, max_length=MAX_CLASSES), AfterValidator(_frozen)
     ]
+    """Each class's anchors and settings, in the order of the class indices."""
     shared_anchors: tuple[AnchorSet, ...] = ()
+    """Anchors that serve every class."""
     centres: Centres | None = None
+    """For an anchor-free head."""
     matching: Matching = Matching()
+    """How anchors are matched with labels."""
     coding: Coding = Coding()
+    """How a box is encoded."""
     loss: Loss = Loss()
+    """How a head learns."""
     detection: Detection = Detection()
+    """From scores to boxes."""
     augmentation: Augmentation = Augmentation()
+    """What an `Augmenter` does."""
 
     @property
     def class_names(self) -> list[str]:

@@ -53,7 +53,9 @@ def match_names(groups: Sequence[Iterable[str]], names: Iterable[str]) -> list[i
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, use_attribute_docstrings=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -73,7 +75,9 @@ class Section(BaseModel):
 
 class Area(Section):
     x: Span
+    """[low, high], in metres."""
     y: Span
+    """[low, high], in metres."""
 
     @model_validator(mode="after")
     def _rises(self) -> Self:
@@ -85,6 +89,7 @@ class Area(Section):
 
 class Range(Area):
     z: Span
+    """[low, high], in metres."""
 
     def holds(self, boxes: Array) -> Array:
         """Return (N, 3): whether each centre lies within the range along each axis."""
@@ -106,15 +111,25 @@ class AnchorSet(Section):
     """Every combination of the listed sizes, scales, aspect ratios, yaws and heights."""
 
     sizes: tuple[tuple[Positive, Positive, Positive], ...] = ()
+    """Each as [length, width, height], in metres."""
     scales: Factors = (1.0,)
+    """Each multiplies all three sides."""
     aspect_ratios: Factors = (1.0,)
+    """Each multiplies length over width, and keeps the area."""
     yaws_deg: Numbers | None = None
+    """In degrees; 0 and 90 unless this or `yaws_rad` is given."""
     yaws_rad: Numbers | None = None
+    """The same, in radians."""
     bottom_z: Numbers | None = None
+    """The z of the anchors' underside, in metres; several give several heights."""
     strides: Counts | None = None
+    """The levels on which these anchors lie; by default all."""
     positive_iou: Annotated[Share, Field(gt=0)] = 0.6
+    """An anchor is positive at this IoU or more."""
     negative_iou: Annotated[Share, Field(gt=0)] = 0.45
+    """It is background below this IoU, and ignored in between."""
     min_forced_iou: Share = 0.0
+    """A box whose best IoU is lower forces no anchor."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -155,51 +170,84 @@ class AnchorSet(Section):
 
 class ClassConfig(AnchorSet):
     labels: Names = ()
+    """More label names for this class. A final `*` matches any ending."""
     nms_threshold: Annotated[Number, Field(ge=0)] | None = None
+    """In place of `detection`'s."""
     min_score: Share | None = None
+    """Its detections must score above this too."""
     paste: Annotated[int, Field(ge=0, le=1000), NUMBER] | None = None
+    """How many a frame should have after GT sampling."""
     paste_min_points: Count = 5
+    """An object with fewer points is not pasted."""
 
 
 class Matching(Section):
     method: Annotated[Literal["thresholds", "atss"], ANY_CASE] = "thresholds"
+    """By each class's two thresholds, or by ATSS."""
     iou: Annotated[Literal["bev", "3d", "nearest_axis"], ANY_CASE] = "bev"
+    """Rotated, or after turning each box to its nearest axis."""
     forced: Annotated[Literal["own_anchor", "best_box", "last_box", "none"], ANY_CASE] = (
         "own_anchor"
     )
+    """Which box an anchor learns if it is some box's best."""
     scope: Annotated[Literal["own_class", "any_class", "pooled"], ANY_CASE] = "own_class"
+    """Which boxes a class's anchors meet."""
     swap_at_45_deg: bool = True
+    """Whether `nearest_axis` swaps length and width at exactly 45 degrees."""
     atss_candidates: Annotated[int, Field(ge=2, le=MOST_CANDIDATES), NUMBER] = 9
+    """How many of a box's nearest anchors ATSS weighs, in each set."""
     atss_swaps_sides: bool = False
+    """Test centres against the box with length and width swapped, as OpenPCDet does."""
 
 
 class Coding(Section):
     yaw: Annotated[Literal["residual", "sincos"], ANY_CASE] = "residual"
+    """One column of Δyaw, or two of Δcos and Δsin."""
     extra_columns: Annotated[int, Field(ge=0, le=64), NUMBER] | None = None
+    """After the yaw; 2 for velocity. By default, as many as the boxes have."""
     direction_bins: Annotated[int, Field(ge=0, le=360), NUMBER] = 2
+    """0 for no direction classifier."""
     direction_offset: Number = math.pi / 4
+    """Where bin 0 begins, in radians."""
 
 
 class Loss(Section):
     """None stands for the usual value of the head that is built."""
 
     class_weight: Weight = 1.0
+    """Of the scores' loss."""
     box_weight: Weight | None = None
+    """By default 2 for anchors, and 0.25 for centres."""
     direction_weight: Weight = 0.2
+    """Of the direction classifier's loss."""
     iou_weight: Weight = 0.0
+    """Of a distance-IoU loss in 3D."""
     scores: Annotated[Literal["focal", "quality"], ANY_CASE] = "focal"
+    """With `quality`, a positive's score learns the 3D IoU of its box, and not 1."""
     focal_alpha: Share = 0.25
+    """The focal loss's weight on positives."""
     focal_gamma: Annotated[Weight, Field(le=16)] = 2.0
+    """Its exponent."""
     positive_weight: Weight = 1.0
+    """Of positives, within the class loss."""
     negative_weight: Weight = 1.0
+    """Of background, within the class loss."""
     box: Annotated[Literal["l1", "smooth_l1"], ANY_CASE] | None = None
+    """By default smooth L1 for anchors, and L1 for centres."""
     beta: Positive = 1 / 9
+    """The error at which smooth L1 turns linear."""
     code_weights: tuple[Weight, ...] | None = None
+    """One for each column of the code."""
     code_weights_scale: Annotated[Literal["loss", "error"], ANY_CASE] = "loss"
+    """Whether they scale each column's loss, or its error before the smooth L1."""
     yaw_error: Annotated[Literal["sine", "plain"], ANY_CASE] | None = None
+    """By default the sine, where direction bins can undo a half turn."""
     divide_by: Annotated[Literal["batch", "frame"], ANY_CASE] = "batch"
+    """The batch's positives, or each frame's and then the mean."""
     box_count_offset: Weight = 0.0
+    """Added to the count that divides a centre head's box loss."""
     unsupported: str | None = None
+    """An importer's note on a loss that we lack. Building a head fails with it."""
 
 
 # The usual `box_weight` and `box` of each head.
@@ -208,24 +256,43 @@ ANCHOR_BOX_LOSS, CENTRE_BOX_LOSS = (2.0, "smooth_l1"), (0.25, "l1")
 
 class Detection(Section):
     score_threshold: Annotated[Share, Field(lt=1)] = 0.1
+    """The least score."""
     strict_threshold: bool = False
+    """A score must exceed it."""
     candidates: Annotated[Literal["best_class", "every_class"], ANY_CASE] = "best_class"
+    """Whether an anchor competes for its best class, or for every class."""
     first: Annotated[Literal["threshold", "top_k"], ANY_CASE] = "threshold"
+    """Whether `top_k` counts the candidates of each NMS, or the anchors of each level."""
     top_k: Count | None = 4096
+    """How many go on to NMS; None for all."""
     nms: Annotated[Literal["bev", "3d", "unrotated", "centre_distance"], ANY_CASE] = "bev"
+    """What NMS compares."""
     nms_threshold: Annotated[Number, Field(ge=0)] = 0.1
+    """Suppress above this IoU, or up to this distance in metres."""
     nms_across_classes: bool = False
+    """Boxes of different classes suppress each other too."""
     soft_nms_sigma: Positive | None = None
+    """For Gaussian soft-NMS, down to `score_threshold`."""
     vote_iou: Share | None = None
+    """A kept box becomes the weighted mean of its class's candidates from this IoU up."""
     max_per_class: Count | None = None
+    """Detections of one class in a frame."""
     max_detections: Count | None = 500
+    """Detections in a frame."""
 
 
 class Centres(Section):
     min_overlap: Share = 0.1
+    """Sets a peak's radius, by CenterNet's formula."""
     min_radius: Annotated[int, Field(ge=0, le=2**16), NUMBER] = 2
+    """In cells."""
     yaw_order: Annotated[Literal["cos_sin", "sin_cos"], ANY_CASE] = "cos_sin"
+    """OpenPCDet's order, or MMDetection3D's."""
     off_map: Annotated[Literal["skip", "clamp"], ANY_CASE] = "skip"
+    """A centre off the map gets no peak, or one at the edge."""
     limit_range: Range | None = None
+    """Within which a detection's centre must lie."""
     top_k_by_task: bool = False
+    """`top_k` counts a task's classes together."""
     iou_exponents: tuple[Share, ...] | None = None
+    """One `a` a class, so that a score becomes score^(1 - a) x the predicted IoU^a."""

@@ -1,5 +1,7 @@
 """Frames of boxes, stored in columns so that millions of boxes need no object each."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -28,18 +30,8 @@ _FRAME_COLUMNS = [name for name, column in COLUMNS.items() if column.per == "fra
 class Dataset(Sequence[Frame]):
     """A sequence of frames. Index it by position, by slice, or by a frame's id.
 
-    To build one from arrays, give (N, 7+) `boxes`, and for each box its class name and the id of
-    its frame; `scores` make it a set of detections. `ids` lists the frames in order, and is the
-    way to include empty ones. `points` maps an id to its sweep, or to a function that loads it.
-
     A dataset never changes. It copies what it is given, its arrays are read-only, and `replace`
     returns a checked copy.
-
-    >>> dataset = Dataset([[0, 0, 0, 4, 2, 1, 0]] * 3, ["Car", "Van", "Car"], ["b", "a", "b"])
-    >>> len(dataset), dataset[0].id, dataset["b"].names.tolist(), dataset.counts()
-    (2, 'b', ['Car', 'Car'], {'Car': 2, 'Van': 1})
-    >>> dataset.replace(point_counts=[50, 7, 0])["a"].point_counts
-    array([0])
 
     Its N boxes are in the order of its F frames: frame k has the rows `starts[k]:starts[k + 1]`.
     Each of these may be given by keyword, and is None otherwise:
@@ -65,6 +57,27 @@ class Dataset(Sequence[Frame]):
     | image_sizes       | (F, 2)    | Width and height in pixels; -1 if unknown                 |
     | dont_care         | F x (K, 4)| Image boxes in which nothing was labelled                 |
     | labelled_area     |           | A polygon, or "camera" for what the camera sees           |
+
+    Parameters
+    ----------
+    boxes : (N, 7+) array or tensor
+        In metres and radians, in the LiDAR frame.
+    names, frames : (N,) text
+        Each box's class name, and the id of its frame.
+    scores : (N,) array or tensor, optional
+        They make it a set of detections.
+    ids : list, optional
+        The frames in order. This is the way to include empty ones.
+    points : mapping, optional
+        From an id to its (P, 3+) sweep, or to a function that loads it.
+
+    Examples
+    --------
+    >>> dataset = Dataset([[0, 0, 0, 4, 2, 1, 0]] * 3, ["Car", "Van", "Car"], ["b", "a", "b"])
+    >>> len(dataset), dataset[0].id, dataset["b"].names.tolist(), dataset.counts()
+    (2, 'b', ['Car', 'Car'], {'Car': 2, 'Van': 1})
+    >>> dataset.replace(point_counts=[50, 7, 0])["a"].point_counts
+    array([0])
     """
 
     boxes: Array
@@ -127,7 +140,7 @@ class Dataset(Sequence[Frame]):
         self._check_area()
 
     @classmethod
-    def from_frames(cls, frames: Iterable[Frame]) -> "Dataset":
+    def from_frames(cls, frames: Iterable[Frame]) -> Dataset:
         """Join frames, for example simulated ones."""
         frames = list(frames)
         if strays := [type(frame).__name__ for frame in frames if not isinstance(frame, Frame)]:
@@ -152,7 +165,7 @@ class Dataset(Sequence[Frame]):
     @classmethod
     def from_detections(
         cls, found: Mapping[str, Detections], class_names: Sequence[str]
-    ) -> "Dataset":
+    ) -> Dataset:
         """Join what `detect` gave for each frame id, to evaluate or to write it."""
         if not all(isinstance(each, Detections) for each in found.values()):
             raise ValueError("found must map each id to one frame's Detections, and not to a list")
@@ -168,7 +181,7 @@ class Dataset(Sequence[Frame]):
         )
         return cls(boxes, names, Coded(_own_ids(found), frames), scores)
 
-    def replace(self, **changes: Any) -> "Dataset":
+    def replace(self, **changes: Any) -> Dataset:
         """Return a checked copy with other `boxes`, `names`, `points` or anything that it carries.
 
         Each has an entry for every box or frame, in this dataset's order; None removes what is
@@ -282,7 +295,7 @@ class Dataset(Sequence[Frame]):
             raise ValueError(f"there is no frame {frame_id!r}; the frames are {some or 'none'}")
         return self._indices[frame_id]
 
-    def select(self, indices: Any) -> "Dataset":
+    def select(self, indices: Any) -> Dataset:
         """Return the frames at the given positions, or those that a mask flags."""
         indices = as_selection(indices, "indices", len(self))
         ids = _own_ids([self.ids[k] for k in indices.tolist()])
@@ -290,13 +303,13 @@ class Dataset(Sequence[Frame]):
             ids=ids, **self._boxes_of(indices), **self._taken(_FRAME_COLUMNS, indices)
         )
 
-    def on_frames(self, ids: Sequence[str]) -> "Dataset":
+    def on_frames(self, ids: Sequence[str]) -> Dataset:
         """Return the boxes of exactly the frames `ids`, which are empty where there is none."""
         indices = np.array([self._indices.get(name, len(self)) for name in ids], np.int64)
         unknown = dict.fromkeys([*_FRAME_COLUMNS, "labelled_area"])
         return self._with(ids=_own_ids(ids), **self._boxes_of(indices), **unknown)
 
-    def filter(self, keep: Array) -> "Dataset":
+    def filter(self, keep: Array) -> Dataset:
         """Return all frames, with only the boxes for which `keep` is true."""
         keep = to_numpy(keep, "keep")
         if keep.shape != self.name_codes.shape or (keep.dtype != bool and len(keep)):
@@ -315,7 +328,7 @@ class Dataset(Sequence[Frame]):
         columns = {name: getattr(self, name) for name in names}
         return {k: read_only(c.take(rows, axis=0)) for k, c in columns.items() if c is not None}
 
-    def _with(self, **fields: Any) -> "Dataset":
+    def _with(self, **fields: Any) -> Dataset:
         """Return a copy with other attributes, which are checked and read-only already."""
         other = object.__new__(type(self))
         vars(other).update(self.__getstate__(), **fields)
@@ -353,8 +366,8 @@ class Dataset(Sequence[Frame]):
     @overload
     def __getitem__(self, key: int | str) -> Frame: ...
     @overload
-    def __getitem__(self, key: slice) -> "Dataset": ...
-    def __getitem__(self, key: int | str | slice) -> "Frame | Dataset":
+    def __getitem__(self, key: slice) -> Dataset: ...
+    def __getitem__(self, key: int | str | slice) -> Frame | Dataset:
         if isinstance(key, slice):
             return self.select(range(len(self))[key])
         return Frame(self, self.index_of(key) if isinstance(key, str) else range(len(self))[key])

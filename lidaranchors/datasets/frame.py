@@ -1,5 +1,7 @@
 """One frame of a dataset."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,13 +14,29 @@ if TYPE_CHECKING:
 
 
 class Frame:
-    """One sweep's boxes, in the LiDAR frame: the `rows` of frame `index` in its `dataset`.
+    """One sweep's boxes, in the LiDAR frame. Get one by indexing a `Dataset`.
 
     Its arrays are copies, so that augmenting them in place leaves the dataset alone. What the
     dataset does not carry is None.
+
+    Attributes
+    ----------
+    id : str
+        Its name in the dataset.
+    boxes : (M, 7+) float64
+        In metres and radians.
+    names : (M,) text
+        As the file spells them.
+
+    Examples
+    --------
+    >>> import lidaranchors as la
+    >>> frame = la.simulate_scene(0)
+    >>> frame.boxes.shape[1], frame.points().shape[1]
+    (7, 4)
     """
 
-    def __init__(self, dataset: "Dataset", index: int) -> None:
+    def __init__(self, dataset: Dataset, index: int) -> None:
         self.dataset, self.index, self.id = dataset, index, dataset.ids[index]
         self.rows = slice(dataset.starts[index], dataset.starts[index + 1])
 

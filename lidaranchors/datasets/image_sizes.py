@@ -1,5 +1,7 @@
 """The sizes of the boxes in a folder of YOLO or Pascal VOC labels."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,12 +28,31 @@ def read_image_sizes(
     image_size: tuple[int, int] | None = None,
     outlines: bool | None = None,
 ) -> Array:
-    """Return (N, 2) widths and heights in pixels, with each image's longer side at `train_size`.
+    """Read the sizes of 2D labels, as they are once each image is scaled for training.
 
-    `path` holds YOLO `.txt` or VOC `.xml` files, at any depth, or has `labels/` or `Annotations/`.
-    YOLO's sizes are fractions, so each image is looked for under `images/` or beside its labels;
-    if all have one shape, `image_size` as (height, width) will do instead. Longer YOLO lines are
-    `outlines`, or else a box and keypoints; say which where the numbers could be either.
+    Parameters
+    ----------
+    path : path
+        Holds YOLO `.txt` or VOC `.xml` files, at any depth, or has `labels/` or `Annotations/`.
+    train_size : int
+        Each image's longer side, in pixels.
+    image_size : (height, width), optional
+        YOLO's sizes are fractions, so each image is looked for under `images/` or beside its
+        labels. If all have one shape, this will do instead.
+    outlines : bool, optional
+        Whether longer YOLO lines are outlines, or else a box and keypoints. Say which where the
+        numbers could be either.
+
+    Returns
+    -------
+    (N, 2) array
+        Widths and heights in pixels.
+
+    Examples
+    --------
+    >>> _ = Path("a.txt").write_text("0 0.5 0.5 0.1 0.2")
+    >>> read_image_sizes(".", image_size=(640, 640))
+    array([[ 64., 128.]])
     """
     root = Path(path)
     root.stat()

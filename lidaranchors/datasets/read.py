@@ -1,5 +1,7 @@
 """Recognises a dataset's layout and opens it."""
 
+from __future__ import annotations
+
 import dataclasses
 import warnings
 from collections.abc import Sequence
@@ -75,14 +77,34 @@ def read_dataset(
 ) -> Dataset | Any:
     """Return a dataset's frames, with boxes in the LiDAR frame and points loaded on demand.
 
-    `path` is a folder or a file of labels, sweeps with no labels, or a `dataset.yaml`; one that
-    lies in the dataset's folder is read too. The layout is recognised; `format` is a name in
-    `FORMATS`, or a reader of your own. `split` is a list of frame ids or sequence names, a file
-    with one a line, or its name in `ImageSets`.
+    Parameters
+    ----------
+    path : path
+        A folder or a file of labels, sweeps with no labels, a recording, or a `dataset.yaml`. One
+        that lies in the dataset's folder is read too.
+    split : str, path or list, optional
+        Frame ids or sequence names, a file with one a line, or its name in `ImageSets`.
+    format : str or reader, optional
+        A name in `FORMATS`, or a reader of your own. By default it is recognised.
+    calibration : Dataset or path, optional
+        The labels, which bare KITTI results and nuScenes submissions need.
 
-    Bare KITTI results and nuScenes submissions need the labels, or their path, as `calibration`.
-    Without it they come back as `UncalibratedResults`, which `evaluate` takes as well.
-    A file that cannot be read raises `ValueError` with its path, the line and the cause.
+    Returns
+    -------
+    Dataset
+        Or for such results with no calibration `UncalibratedResults`, which `evaluate` takes as
+        well.
+
+    Raises
+    ------
+    ValueError
+        For a file that cannot be read, with its path, the line and the cause.
+
+    Examples
+    --------
+    >>> _ = Path("a.txt").write_text("9 0 -1 4 2 1.5 0 Car")
+    >>> read_dataset(".").counts()
+    {'Car': 1}
     """
     Path(path).stat()
     description = describe(Path(path))

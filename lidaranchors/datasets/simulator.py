@@ -1,5 +1,7 @@
 """Seeded street scenes: a spinning LiDAR ray-cast against flat ground and blocky objects."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -14,12 +16,29 @@ from .dataset import Dataset, Frame
 
 
 class Population(NamedTuple):
-    """The objects of one class in a scene."""
+    """The objects of one class in a scene.
 
-    size: tuple[float, float, float]  # typical length, width, height
-    tries: int  # placed at random; those that collide or stay hidden are left out
-    shape: str = "car"  # or "person", "rider", "block"
-    spread: float = 0.07  # standard deviation of the log-sizes
+    Attributes
+    ----------
+    size : (float, float, float)
+        The typical length, width and height, in metres.
+    tries : int
+        So many are placed at random; those that collide or stay hidden are left out.
+    shape : str
+        "car", "person", "rider" or "block".
+    spread : float
+        The standard deviation of the log-sizes.
+
+    Examples
+    --------
+    >>> set(simulate_scene(fleet={"Crate": Population((1, 1, 1), 9, "block")}).names.tolist())
+    {'Crate'}
+    """
+
+    size: tuple[float, float, float]
+    tries: int
+    shape: str = "car"
+    spread: float = 0.07
 
 
 STREET = {
@@ -61,11 +80,28 @@ def simulate_scene(
     beams: int = 64,
     azimuth_steps: int = 2048,
 ) -> Frame:
-    """Return a labelled frame with its (P, 4) sweep. The same arguments give the same frame.
+    """Return a labelled frame of a simulated spinning LiDAR, among unlabelled poles and bushes.
 
-    Objects stand within the two ranges, on ground `sensor_height` below the origin, among
-    unlabelled poles and bushes. An object with fewer than five points gets no label.
+    Parameters
+    ----------
+    seed : int
+        The same one gives the same result.
+    fleet : mapping from names to Population
+        By default cars, pedestrians and cyclists.
+    x_range, y_range : (float, float)
+        Where objects stand, in metres.
+    sensor_height : float
+        Metres above the flat ground.
+    beams, azimuth_steps : int
+        The rays, upwards and all around.
 
+    Returns
+    -------
+    Frame
+        With a (P, 4) sweep. An object with fewer than five points gets no label.
+
+    Examples
+    --------
     >>> frame = simulate_scene(seed=1)
     >>> sorted(set(frame.names.tolist())), frame.points().shape[1]
     (['Car', 'Cyclist', 'Pedestrian'], 4)

@@ -1,5 +1,7 @@
 """Point clouds, in whichever format their suffix names, alone or as a dataset's."""
 
+from __future__ import annotations
+
 import functools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -36,15 +38,30 @@ _NOTHING_DECLARED = Declared()
 def read_points(
     path: Pathish, *, columns: int | Sequence[str] | None = None, dtype: str = "float32"
 ) -> Array:
-    """Return a sweep as (P, 3 + features): x, y, z, then intensity if the file has it.
+    """Read one sweep. Points without a finite position, as for missing returns, are left out.
 
-    Reads `.bin`, `.npy`, `.pcd`, `.ply`, `.las`, `.laz` and Argoverse's `.feather`. The result is
-    float32, or float64 where the file's coordinates are. Points without a finite position, which
-    organised clouds use for missing returns, are left out.
+    Parameters
+    ----------
+    path : path
+        A `.bin`, `.npy`, `.pcd`, `.ply`, `.las`, `.laz` or Argoverse `.feather` file.
+    columns : int or list of str, optional
+        How many numbers a `.bin` file's point has, or names like `point_columns` in `dataset.yaml`.
+        By default the size and the values tell, or else the file is refused. A dataset has more to
+        go by: see `read_dataset`.
+    dtype : str
+        Of a `.bin` file's numbers.
 
-    A `.bin` file has no header. Its numbers are of `dtype`, and how many a point has is taken from
-    the size and the values, or refused until you give `columns`. That may also be a list of names,
-    like `point_columns` in `dataset.yaml`. A dataset has more to go by: see `read_dataset`.
+    Returns
+    -------
+    (P, 3 + features) array
+        x, y and z in metres, then intensity if the file has it. It is float32, or float64 where the
+        file's coordinates are.
+
+    Examples
+    --------
+    >>> np.ones((5, 4), np.float32).tofile("sweep.bin")
+    >>> read_points("sweep.bin", columns=4).shape
+    (5, 4)
     """
     declared = _NOTHING_DECLARED
     if columns is not None or dtype != "float32":
@@ -121,7 +138,7 @@ class SweepFiles(Mapping[str, Sweep]):
         self._description = description
         self._checked: set[str] = set()
 
-    def described(self, description: Description) -> "SweepFiles":
+    def described(self, description: Description) -> SweepFiles:
         return SweepFiles(self.paths, self.usual_width, description)
 
     @functools.cached_property

@@ -1,5 +1,7 @@
 """Results in a camera's or the world's frame, which become a dataset once the labels are known."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -18,6 +20,13 @@ class UncalibratedResults:
 
     It has no boxes in the LiDAR frame, so it is no `Dataset`. Pass it to `evaluate`, or call
     `with_calibration(labels)`.
+
+    Examples
+    --------
+    >>> import lidaranchors as la
+    >>> _ = Path("a.txt").write_text("Car 0 0 0 1 2 3 4 1.5 2 4 1 2 20 0.5 0.9")
+    >>> type(la.read_dataset(".")).__name__
+    'UncalibratedResults'
     """
 
     reason: str  # why there is no dataset yet, and how to get one
@@ -32,7 +41,7 @@ class UncalibratedResults:
     def __len__(self) -> int:
         return len(self.as_stated)
 
-    def named_after(self, labels: Dataset | Path) -> "UncalibratedResults":
+    def named_after(self, labels: Dataset | Path) -> UncalibratedResults:
         """Return these results with an id for each frame."""
         if not self.is_by_position:
             return self
@@ -40,7 +49,7 @@ class UncalibratedResults:
             raise ValueError(self.reason)
         return replace(self, as_stated=self.as_stated.replace(ids=labels.ids), is_by_position=False)
 
-    def then(self, step: Callable[[Dataset], Dataset]) -> "UncalibratedResults":
+    def then(self, step: Callable[[Dataset], Dataset]) -> UncalibratedResults:
         """Return these results with one more step to take once they are in the LiDAR frame."""
         return replace(self, to_lidar=partial(_in_turn, self.to_lidar, step))
 

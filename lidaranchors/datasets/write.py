@@ -1,5 +1,7 @@
 """Writes labels or detections, and says what a format cannot keep of them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -50,20 +52,33 @@ def write_dataset(
     calibration: Dataset | Pathish | None = None,
     sweeps: bool | None = None,
 ) -> list[str]:
-    """Write boxes, names and scores, whole or not at all; return notes on what was not kept.
+    """Write boxes, names and scores, whole or not at all.
 
-    `path` is a .csv, .tsv or .parquet file for a "table", a .bin file for "waymo", and a new folder
-    for "openpcdet", "kitti", "cvat", "sustechpoints" and "labelcloud". The last three are for
-    labelling tools, and get the dataset's sweeps too. With `sweeps=True`, so do "openpcdet" and
-    "kitti", which are then whole datasets to train on.
+    Parameters
+    ----------
+    dataset : Dataset or list of Frame
+        Labels or detections.
+    path : path
+        A .csv, .tsv or .parquet file for a table, a .bin file for Waymo, and otherwise a new
+        folder.
+    format : str
+        "table", "openpcdet", "kitti", "waymo", or for a labelling tool "cvat", "sustechpoints" or
+        "labelcloud".
+    calibration : Dataset or path, optional
+        The labels, for bare KITTI files, unless the dataset was read with its own.
+    sweeps : bool, optional
+        Write them too; by default only for a labelling tool. With them, "openpcdet" and "kitti" are
+        whole datasets to train on.
 
-    KITTI's files are in the camera's frame, so bare ones need the labels, or their folder, as
-    `calibration`, unless the dataset was read with its own.
+    Returns
+    -------
+    list of str
+        Notes on what the format could not keep.
 
-    >>> import tempfile
+    Examples
+    --------
     >>> tracked = Dataset([[9, 0, -1, 4, 2, 1.5, 0]], ["Car"], ["a"], track_ids=["7"])
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     write_dataset(tracked, folder, "labelcloud")
+    >>> write_dataset(tracked, "labels", "labelcloud")
     ['The format labelcloud cannot keep: track ids.']
     """
     target, path = choose(FORMATS, format, "format"), Path(path)

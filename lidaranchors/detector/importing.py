@@ -1,5 +1,7 @@
 """From a framework's PointPillars checkpoint to a run."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +19,28 @@ def import_checkpoint(
 ) -> Detector:
     """Turn a PointPillars checkpoint of OpenPCDet or MMDetection3D into a run, and return it.
 
-    `config` is the framework's own config of that model. Neither framework is needed, and no code
-    from the checkpoint is run. Sweeps must have the columns and the scale that it was trained on.
+    Neither framework is needed, and no code from the checkpoint is run.
+
+    Parameters
+    ----------
+    checkpoint : path
+        Its `.pth` file.
+    config : path or mapping
+        The framework's own config of that model.
+    output : path
+        The run's folder.
+    overwrite : bool
+        Replace a run that is there.
+
+    Returns
+    -------
+    Detector
+        Its sweeps must have the columns and the scale that it was trained on.
+
+    Examples
+    --------
+    >>> import_checkpoint("model.pth", "config.yaml", "run").config.class_names
+    ['Car', 'Pedestrian', 'Cyclist']
     """
     for module in ("torch", "safetensors"):
         require(module, "train", "Importing a checkpoint")

@@ -1,5 +1,7 @@
 """From a sweep to boxes."""
 
+from __future__ import annotations
+
 import warnings
 from pathlib import Path
 
@@ -23,7 +25,18 @@ _FAR_OFF = 10  # times the scale of a column in training
 class Detector:
     """A trained model. Get one from `train`, `import_checkpoint` or `load`; threads may share it.
 
-    `config` has its class names, range and detection settings.
+    Attributes
+    ----------
+    config : Config
+        Its class names, range and detection settings.
+
+    Examples
+    --------
+    >>> import lidaranchors as la
+    >>> frames = [la.simulate_scene(seed) for seed in range(2)]
+    >>> _ = la.train(frames, output="run", epochs=1)
+    >>> Detector.load("run")(frames[0].points()).boxes.shape[1]
+    7
     """
 
     def __init__(self, model: AnyModel, engine: Engine) -> None:
@@ -33,10 +46,15 @@ class Detector:
         )
 
     @classmethod
-    def load(cls, path: Pathish, *, device: str | None = None) -> "Detector":
-        """Open a run's folder, or an exported `.onnx` file, which needs no PyTorch.
+    def load(cls, path: Pathish, *, device: str | None = None) -> Detector:
+        """Open a model. Loading runs no code from it.
 
-        A run goes on `device`: by default a CUDA card if there is one. Loading runs no code.
+        Parameters
+        ----------
+        path : path
+            A run's folder, or an exported `.onnx` file, which needs no PyTorch.
+        device : str, optional
+            For a run; by default a CUDA card if there is one.
         """
         Path(path).stat()
         if Path(path).is_file():
@@ -51,7 +69,18 @@ class Detector:
         return cls(*load_run(Path(path), device))
 
     def __call__(self, points: ArrayOrTensor) -> Detections:
-        """Return the detections in one (P, 3+) sweep, with the columns that it was trained on."""
+        """Return the detections in one sweep.
+
+        Parameters
+        ----------
+        points : (P, 3+) array or tensor
+            In metres, with the columns that it was trained on. It may be empty.
+
+        Returns
+        -------
+        Detections
+            Best first.
+        """
         found = self._find(self._checked(as_points(points))) or self._nothing()
         return as_detections([found], points)[0]
 

@@ -1,5 +1,7 @@
 """From labelled sweeps to a run."""
 
+from __future__ import annotations
+
 import warnings
 from pathlib import Path
 from typing import Any, Literal
@@ -33,14 +35,44 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
 ) -> Detector:
-    """Train a detector on a dataset's labelled sweeps, write the run to `output`, and return it.
+    """Train a detector on labelled sweeps, write the run, and return it.
 
-    With no `config`, one is fitted. An eighth of the frames is held out to measure on, unless
-    `validation` gives other frames, or is False. `epochs` suits the dataset's size, and `seed` is
-    0. `size` is "small", "medium" or "large"; `head` is "anchors" or "centres"; `cell` is the
-    side of an input cell in metres, and follows from the objects. `start` is a run to fine-tune.
-    `check` refuses labels on which training would be pointless. `resume` goes on with an
-    unfinished run, given the same frames; `overwrite` replaces one. See `docs/training.md`.
+    Parameters
+    ----------
+    dataset : Dataset or list of Frame
+        Frames with no sweep are left out.
+    config : Config, preset name, path or mapping, optional
+        With none, one is fitted.
+    output : path
+        The run's folder.
+    validation : Dataset or False, optional
+        Frames to measure on. By default an eighth is held out.
+    epochs, batch_size, seed : int, optional
+        The first two suit the dataset's size, and the seed is 0.
+    size, head : str, optional
+        "small", "medium" or "large"; "anchors" or "centres".
+    cell : float, optional
+        The side of an input cell in metres. By default it follows from the objects.
+    start : path, optional
+        A run to fine-tune.
+    device : str
+        "auto", "cpu", "cuda" or "mps".
+    check : bool
+        Refuse labels on which training would be pointless.
+    resume, overwrite : bool
+        Go on with an unfinished run, given the same frames; or replace a run.
+
+    Returns
+    -------
+    Detector
+        With the weights of the last step.
+
+    Examples
+    --------
+    >>> import lidaranchors as la
+    >>> frames = [la.simulate_scene(seed) for seed in range(2)]
+    >>> sorted(train(frames, output="run", epochs=1).config.class_names)
+    ['Car', 'Cyclist', 'Pedestrian']
     """
     for module in ("torch", "safetensors", "lightning_fabric"):
         require(module, "train", "Training")

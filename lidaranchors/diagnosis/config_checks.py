@@ -1,5 +1,7 @@
 """Faults of a config that show without any data, and how to write a change to a config."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +17,18 @@ from .finding import Finding
 def check_config(config: ConfigSource) -> list[Finding]:
     """Say what would stop a framework's config from training, or misplace a config's anchors.
 
+    Parameters
+    ----------
+    config : Config, preset name, path or mapping
+        Anything that `load_config` takes.
+
+    Returns
+    -------
+    list of Finding
+        Of the kinds "network" and "anchor_range".
+
+    Examples
+    --------
     >>> narrow = load_config("kitti").replace(anchor_range={"x": [0, 30], "y": [-39.68, 39.68]})
     >>> [finding.kind for finding in check_config(narrow)]
     ['anchor_range']

@@ -1,5 +1,7 @@
 """Checks a dataset: causes first, then what remains once they are mended."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,11 +19,29 @@ from .sample import Sample
 
 @dataclass(frozen=True)
 class LabelCheck:
-    causes: list[Finding]  # faults of all labels at once, from which others would follow
+    """What `check_labels` found. `findings` lists the causes, and then the others.
+
+    Attributes
+    ----------
+    causes, others : list of Finding
+        Faults of all labels at once, from which others would follow; and the rest.
+    notes : list of str
+        Facts that are no faults.
+    dataset, mended : Dataset
+        The labels as given, and with the causes undone.
+
+    Examples
+    --------
+    >>> import lidaranchors as la
+    >>> check_labels(la.simulate_scene(0)).findings
+    []
+    """
+
+    causes: list[Finding]
     others: list[Finding]
     notes: list[str]
     dataset: Dataset = field(repr=False, compare=False)
-    mended: Dataset = field(repr=False, compare=False)  # the labels with the causes undone
+    mended: Dataset = field(repr=False, compare=False)
 
     @property
     def findings(self) -> list[Finding]:
@@ -41,8 +61,22 @@ def check_labels(
 ) -> LabelCheck:
     """Say what is wrong with a dataset's labels and sweeps, and what to declare to mend it.
 
-    With `points`, up to 32 sweeps are loaded. A `config` adds the checks of class names.
+    Parameters
+    ----------
+    dataset : Dataset or list of Frame
+        The labels, with any sweeps.
+    config : Config, preset name, path or mapping, optional
+        Adds the checks of class names.
+    points : bool
+        Load up to 32 sweeps, to test the labels against.
 
+    Returns
+    -------
+    LabelCheck
+        With the causes first.
+
+    Examples
+    --------
     >>> import lidaranchors as la
     >>> good = la.simulate_scene(1).dataset
     >>> sunk = good.replace(boxes=la.convert_boxes(good.boxes, target="mmdet3d"))

@@ -1,5 +1,7 @@
 """Chooses the protocol."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -33,13 +35,28 @@ def evaluate(
     region: Any = None,
     config: ConfigSource | None = None,
 ) -> Evaluation:
-    """Score detections by the "lidar", "kitti", "nuscenes" or "waymo" protocol, frame by frame.
+    """Score detections against labels. Frames pair up by id, and names without regard to case.
 
-    The options are for "lidar". `iou_thresholds` is one IoU, or one by class; the default is 0.7
-    for classes of 4 m² or more, and otherwise 0.5. `region` is a Shapely polygon, its WKT or its
-    (K, 2) vertices, within which centres count. A `config` chooses the classes, maps other
-    names onto them, and leaves out what lies beyond its range. Names are compared without case.
+    Parameters
+    ----------
+    labels, detections : Dataset or list of Frame
+        The detections may also be `UncalibratedResults`.
+    protocol : str
+        "lidar", "kitti", "nuscenes" or "waymo". The other options are for the first.
+    iou_thresholds : float, or a mapping by class
+        By default 0.7 for classes of 4 m² or more, and otherwise 0.5.
+    region : Shapely polygon, WKT or (K, 2) array, optional
+        Centres count only within it. In metres.
+    config : Config, preset name, path or mapping, optional
+        Chooses the classes, maps other names onto them, and leaves out what lies beyond its range.
 
+    Returns
+    -------
+    Evaluation
+        Whose `metrics` are the figures.
+
+    Examples
+    --------
     >>> from lidaranchors import simulate_scene
     >>> frames = [simulate_scene(0)]
     >>> evaluate(frames, frames).metrics["mean"]

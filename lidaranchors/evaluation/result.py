@@ -1,5 +1,7 @@
 """What an evaluation gives."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,23 +22,53 @@ Curves = dict[str, dict[str, tuple[Array, Array]]]  # by class, then name: recal
 
 
 class FrameMatches(NamedTuple):
-    """Indices into one frame's labels and detections. A box that is left out is in none."""
+    """Indices into one frame's labels and detections. A box that is left out is in none.
 
-    matched: Array  # (K, 2): a label and its detection
-    missed: Array  # labels
-    false: Array  # detections
+    Attributes
+    ----------
+    matched : (K, 2) int64
+        A label and its detection.
+    missed, false : arrays of int64
+        Labels, and detections.
+
+    Examples
+    --------
+    >>> import lidaranchors as la
+    >>> frame = la.simulate_scene(0)
+    >>> la.evaluate(frame, frame).frame(frame.id).missed.size
+    0
+    """
+
+    matched: Array
+    missed: Array
+    false: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A protocol's result. Each protocol has a subclass."""
+    """A protocol's result. Each protocol has a subclass.
+
+    Attributes
+    ----------
+    metrics : dict
+        The figures, laid out for each protocol as the page on evaluation shows.
+    curves : dict
+        By class and then by name: recall and precision, as two arrays.
+
+    Examples
+    --------
+    >>> import lidaranchors as la
+    >>> frame = la.simulate_scene(0)
+    >>> la.evaluate(frame, frame).errors["classes"]["Car"]["lost"]["misses"]
+    0.0
+    """
 
     protocol: ClassVar[str]
-    metrics: dict[str, Any]  # laid out as `docs/evaluation.md` shows for each protocol
+    metrics: dict[str, Any]
     curves: Curves = field(repr=False)
     pairing: Pairing = field(repr=False)
-    label_of: Array = field(repr=False)  # for each detection, a row of the labels, or -1
-    rescore: Callable[[Dataset], "Evaluation"] | None = field(default=None, repr=False)
+    label_of: Array = field(repr=False)
+    rescore: Callable[[Dataset], Evaluation] | None = field(default=None, repr=False)
 
     def headlines(self) -> dict[str, float]:
         """Return the main figures out of 100, by their names in a sentence."""

@@ -18,7 +18,17 @@ _pool = ThreadPoolExecutor(_MOST_THREADS, "lidaranchors")  # starts threads only
 
 
 def set_num_threads(count: int) -> None:
-    """Let large jobs use up to `count` threads. Results never depend on it."""
+    """Let large jobs use up to `count` threads. Results never depend on it.
+
+    Parameters
+    ----------
+    count : int
+        From 1 to 256.
+
+    Examples
+    --------
+    >>> set_num_threads(get_num_threads())
+    """
     global _thread_count
     if not 1 <= operator.index(count) <= _MOST_THREADS:
         raise ValueError(f"count must be from 1 to {_MOST_THREADS}, not {count}")
@@ -30,6 +40,11 @@ def get_num_threads() -> int:
 
     Until `set_num_threads` is called, that is `LIDARANCHORS_NUM_THREADS`, or else the cores
     that the process may use, at most 8. A forked child starts with 1.
+
+    Examples
+    --------
+    >>> get_num_threads() >= 1
+    True
     """
     global _thread_count
     if _thread_count is None:

@@ -1,5 +1,7 @@
 """The anchor head's loss, from sparse targets. Only the class logits are read whole."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -30,11 +32,25 @@ def anchor_loss(
 ) -> Losses:
     """Return the weighted "class", "box", "direction" and "iou" losses, and their "total".
 
-    `output` holds the arguments of `grid.detect` for a batch: class logits, box deltas and any
-    direction logits, as tensors of maps, rows or cells. `targets` lists each frame's `Targets`,
-    or is a padded (B, M, 8) batch of labels. The config's `loss` sets the terms, and `weights`
-    changes theirs. A positive in a cell that a sparse output lacks is left out.
+    Parameters
+    ----------
+    grid : AnchorGrid, or anything that makes one
+        Its config's `loss` sets the terms.
+    output : sequence of tensors
+        The arguments of `grid.detect` for a batch. A positive in a cell that a sparse output lacks
+        is left out.
+    targets : list, or (B, M, 8) tensor
+        Each frame's targets, or padded labels.
+    weights : mapping, optional
+        Other weights for "class", "box", "direction" or "iou" than the config's.
 
+    Returns
+    -------
+    dict of scalar tensors
+        The weighted terms, and their "total".
+
+    Examples
+    --------
     >>> grid = AnchorGrid("kitti")
     >>> maps = [torch.zeros(1, 6 * width, 248, 216) for width in (3, 7, 2)]
     >>> list(anchor_loss(grid, maps, [grid.assign([[20, 0, -1, 4, 2, 1.5, 0]], ["Car"])]))

@@ -1,5 +1,7 @@
 """The anchor-free head."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -18,18 +20,48 @@ _FIRST_SCORE = 0.1  # as in CenterPoint
 
 
 class CenterOutput(NamedTuple):
-    """Convolution maps, one for each task: what `CenterGrid.detect(*output)` takes."""
+    """Convolution maps, one for each task: what `CenterGrid.detect(*output)` takes.
+
+    Attributes
+    ----------
+    heatmap_logits : list of (B, classes, H, W) tensors
+        Before the sigmoid.
+    regression : list of (B, 8+, H, W) tensors
+        With the channels of `CenterTargets.regression`.
+
+    Examples
+    --------
+    >>> import torch
+    >>> head = CenterHead("kitti", in_channels=4)
+    >>> head(torch.zeros(1, 4, 248, 216)).regression[0].shape
+    torch.Size([1, 8, 248, 216])
+    """
 
     heatmap_logits: list[Tensor]
     regression: list[Tensor]
 
 
 class SparseCenterOutput(NamedTuple):
-    """Like `CenterOutput`, with (C, channels) values for some cells in place of each map."""
+    """Like `CenterOutput`, with (C, channels) values for some cells in place of each map.
+
+    Attributes
+    ----------
+    cells : (C, 3) tensor
+        Frame, y and x.
+    frames : int
+        B, the size of the batch.
+
+    Examples
+    --------
+    >>> import torch
+    >>> head = CenterHead("kitti", in_channels=4)
+    >>> head(torch.zeros(1, 4), torch.tensor([[0, 5, 7]])).regression[0].shape
+    torch.Size([1, 8])
+    """
 
     heatmap_logits: list[Tensor]
     regression: list[Tensor]
-    cells: Tensor  # (C, 3) as frame, y, x
+    cells: Tensor
     frames: int
 
 
@@ -39,6 +71,17 @@ class CenterHead(nn.Module):
     It is used as `AnchorHead` is, with targets from a `CenterGrid`. CenterPoint's own 3 x 3 layers
     belong to your backbone here.
 
+    Parameters
+    ----------
+    config : Config, preset name, path, mapping or grid
+        Its `loss` sets the losses, and one that we lack is refused here.
+    in_channels : int
+        Of the features.
+    weights : mapping, optional
+        Other weights for "class", "box", "direction" or "iou" than the config's.
+
+    Examples
+    --------
     >>> head = CenterHead("openpcdet-waymo-centerpoint", in_channels=4)
     >>> [tuple(maps[0].shape) for maps in head(torch.zeros(1, 4, 188, 188))]
     [(1, 3, 188, 188), (1, 8, 188, 188)]

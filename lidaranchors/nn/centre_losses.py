@@ -1,5 +1,7 @@
 """CenterPoint's loss."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -35,9 +37,27 @@ def center_loss(
 ) -> Losses:
     """Return the weighted "class", "box" and "iou" losses, summed over tasks, and their "total".
 
-    `output` holds the arguments of `CenterGrid.detect` for a batch; the rest is as in
-    `anchor_loss`. A task divides its heatmap's loss by its peaks, and its boxes' by their count.
+    A task divides its heatmap's loss by its peaks, and its boxes' by their count.
 
+    Parameters
+    ----------
+    grid : CenterGrid, or anything that makes one
+        Its config's `loss` sets the terms.
+    output : sequence of tensors
+        The arguments of `grid.detect` for a batch. A positive in a cell that a sparse output lacks
+        is left out.
+    targets : list, or (B, M, 8) tensor
+        Each frame's targets, or padded labels.
+    weights : mapping, optional
+        Other weights for "class", "box", "direction" or "iou" than the config's.
+
+    Returns
+    -------
+    dict of scalar tensors
+        The weighted terms, and their "total".
+
+    Examples
+    --------
     >>> grid = CenterGrid("kitti")
     >>> maps = [torch.zeros(1, width, 248, 216) for width in (3, 8)]
     >>> list(center_loss(grid, maps, [grid.assign([[20, 0, -1, 4, 2, 1.5, 0]], ["Car"])]))

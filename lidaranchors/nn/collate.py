@@ -1,5 +1,7 @@
 """Assignment in DataLoader workers."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,10 +17,24 @@ from ..config.load import ConfigSource, load_config
 class Collate:
     """A `collate_fn` from samples `(inputs, boxes, classes)` to `(inputs, list of targets)`.
 
-    Give it the head's `grid`, or a config. `collate_inputs` joins the inputs; pass `list` for
-    sweeps of different lengths. `match(grid, boxes, classes)` is a matcher of your own, which
-    returns `Matches`. An anchor grid's targets are sparse NumPy arrays, so a frame costs a few
-    kilobytes to send from the worker, and Lightning and Accelerate leave them for the loss to move.
+    An anchor grid's targets are sparse NumPy arrays, so a frame costs a few kilobytes to send from
+    the worker, and Lightning and Accelerate leave them for the loss to move.
+
+    Parameters
+    ----------
+    config : Config, preset name, path, mapping or grid
+        The head's.
+    collate_inputs : function
+        Joins the inputs. Pass `list` for sweeps of different lengths.
+    match : function, optional
+        `match(grid, boxes, classes)` is a matcher of your own, which returns `Matches`.
+
+    Examples
+    --------
+    >>> sample = "sweep", [[20, 0, -1, 3.9, 1.6, 1.56, 0]], [0]
+    >>> inputs, targets = Collate("kitti", list)([sample])
+    >>> inputs, len(targets[0].positive)
+    (['sweep'], 10)
     """
 
     def __init__(

@@ -1,5 +1,7 @@
 """The anchor head."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -18,7 +20,21 @@ _FIRST_SCORE = 0.01  # so that the background does not swamp the first steps
 
 
 class HeadOutput(NamedTuple):
-    """Convolution maps, one for each of `grid.maps`: what `grid.detect(*output)` takes."""
+    """Convolution maps, one for each of `grid.maps`: what `grid.detect(*output)` takes.
+
+    Attributes
+    ----------
+    class_logits, box_deltas, direction_logits : lists of (B, A*K, H, W) tensors
+        K is the number of classes, the code's size, and the number of bins. With no bins, the last
+        is None.
+
+    Examples
+    --------
+    >>> import torch
+    >>> head = AnchorHead("kitti", in_channels=4)
+    >>> head(torch.zeros(1, 4, 248, 216)).box_deltas[0].shape
+    torch.Size([1, 42, 248, 216])
+    """
 
     class_logits: list[Tensor]
     box_deltas: list[Tensor]
@@ -26,21 +42,49 @@ class HeadOutput(NamedTuple):
 
 
 class SparseOutput(NamedTuple):
-    """Like `HeadOutput`, with (C, channels) values for some cells in place of each map."""
+    """Like `HeadOutput`, with (C, channels) values for some cells in place of each map.
+
+    Attributes
+    ----------
+    cells : (C, 3) tensor
+        Frame, y and x; or a list with those of each level.
+    frames : int
+        B, the size of the batch.
+
+    Examples
+    --------
+    >>> import torch
+    >>> head = AnchorHead("kitti", in_channels=4)
+    >>> head(torch.zeros(1, 4), torch.tensor([[0, 5, 7]])).box_deltas[0].shape
+    torch.Size([1, 42])
+    """
 
     class_logits: list[Tensor]
     box_deltas: list[Tensor]
     direction_logits: list[Tensor] | None
-    cells: Features  # (C, 3) as frame, y, x; or a list with those of each level
+    cells: Features
     frames: int
 
 
 class AnchorHead(nn.Module):
     """1 x 1 convolutions from BEV features to each anchor's scores, offsets and direction.
 
-    `in_channels` is one number, or one per level. The config's `loss` sets the losses, and one
-    that we lack is refused here. `weights` changes those of "class", "box", "direction" and "iou"
-    (a distance-IoU loss in 3D).
+    Parameters
+    ----------
+    config : Config, preset name, path, mapping or grid
+        Its `loss` sets the losses, and one that we lack is refused here.
+    in_channels : int
+        Of the features; or one for each level.
+    weights : mapping, optional
+        Other weights for "class", "box", "direction" or "iou" than the config's.
+
+    Examples
+    --------
+    >>> import torch
+    >>> head = AnchorHead("kitti", in_channels=4)
+    >>> output = head(torch.zeros(1, 4, 248, 216))
+    >>> list(head.loss(output, [head.grid.assign([[20, 0, -1, 3.9, 1.6, 1.56, 0]], ["Car"])]))
+    ['class', 'box', 'direction', 'total']
     """
 
     def __init__(

@@ -8,7 +8,27 @@ from ..boxes.iou import iou_3d, iou_bev
 
 
 def iou_loss(predicted: Tensor, target: Tensor, *, bev: bool = False) -> Tensor:
-    """Return 1 - IoU for each of N pairs. It has no gradient for boxes that do not meet."""
+    """Return 1 - IoU for each of N pairs. It has no gradient for boxes that do not meet.
+
+    Parameters
+    ----------
+    predicted, target : (N, 7+) tensors
+        Boxes, in metres and radians.
+    bev : bool
+        Compare the footprints alone.
+
+    Returns
+    -------
+    (N,) tensor
+        From 0 to 1.
+
+    Examples
+    --------
+    >>> import torch
+    >>> box = torch.tensor([[0.0, 0, 0, 4, 2, 1, 0]])
+    >>> iou_loss(box + torch.eye(7)[0], box)
+    tensor([0.4000])
+    """
     return 1 - (iou_bev if bev else iou_3d)(predicted, target, paired=True)
 
 
@@ -16,6 +36,25 @@ def distance_iou_loss(predicted: Tensor, target: Tensor, *, bev: bool = False) -
     """Return 1 - IoU + d² / c² for each pair, which also draws disjoint boxes together.
 
     d is the distance between the centres, and c the diagonal of the upright box around both.
+
+    Parameters
+    ----------
+    predicted, target : (N, 7+) tensors
+        Boxes, in metres and radians.
+    bev : bool
+        Compare the footprints alone.
+
+    Returns
+    -------
+    (N,) tensor
+        From 0 to 2.
+
+    Examples
+    --------
+    >>> import torch
+    >>> box = torch.tensor([[0.0, 0, 0, 4, 2, 1, 0]])
+    >>> distance_iou_loss(box + torch.eye(7)[0], box)
+    tensor([0.4333])
     """
     placement = tensors.Placement(a=predicted, b=target)
     first, second = placement.rows("a"), placement.rows("b")

@@ -1,5 +1,7 @@
 """Points into pillars or voxels."""
 
+from __future__ import annotations
+
 import math
 from typing import NamedTuple
 
@@ -18,12 +20,29 @@ _MOST_ALONG_AN_AXIS, _MOST_VALUES = 2**20, 2**31
 
 
 class Voxels(NamedTuple):
-    """The occupied voxels, in order of their first point."""
+    """The occupied voxels, in order of their first point.
 
-    points: ArrayOrTensor | None  # (V, max_points, C), padded with zeros; None without that cap
-    coords: ArrayOrTensor  # (V, 3) int32, as z, y, x
-    counts: ArrayOrTensor  # (V,) int32 points in each, at most `max_points`
-    voxel_of: ArrayOrTensor  # (P,) int64; -1 outside the range, or past `max_voxels`
+    Attributes
+    ----------
+    points : (V, max_points, C) or None
+        Padded with zeros; None without that cap.
+    coords : (V, 3) int32
+        z, y and x.
+    counts : (V,) int32
+        The points in each, at most `max_points`.
+    voxel_of : (P,) int64
+        Each point's voxel; -1 outside the range, or past `max_voxels`.
+
+    Examples
+    --------
+    >>> voxelize([[1, 0, 0], [1.1, 0, 0]], "kitti").counts
+    array([2], dtype=int32)
+    """
+
+    points: ArrayOrTensor | None
+    coords: ArrayOrTensor
+    counts: ArrayOrTensor
+    voxel_of: ArrayOrTensor
 
 
 def voxelize(
@@ -32,11 +51,27 @@ def voxelize(
     max_points: int | None = None,
     max_voxels: int | None = None,
 ) -> Voxels:
-    """Sort (P, 3+) points into the voxels of a config's `range` and `voxel_size`.
+    """Sort points into the voxels of a config's `range` and `voxel_size`.
 
-    The first `max_voxels` voxels are kept, and the first `max_points` points of each, exactly as
-    in spconv and mmcv on the CPU. The low edges of the range are inside, and the high ones outside.
+    The low edges of the range are inside, and the high ones outside.
 
+    Parameters
+    ----------
+    points : (P, 3+) array or tensor
+        x, y and z in metres, then any features.
+    config : Config, preset name, path or mapping
+        Anything that `load_config` takes.
+    max_points, max_voxels : int, optional
+        Keep the first so many points of a voxel, and the first so many voxels, exactly as spconv
+        and mmcv do on the CPU.
+
+    Returns
+    -------
+    Voxels
+        Of arrays, or of tensors for a tensor.
+
+    Examples
+    --------
     >>> voxels = voxelize([[1, 0, 0, 0.5], [-9, 0, 0, 1], [1.1, 0.1, 0, 0.7]], "kitti", 32)
     >>> voxels.points.shape, voxels.coords, voxels.voxel_of
     ((1, 32, 4), array([[  0, 248,   6]], dtype=int32), array([ 0, -1,  0]))

@@ -1,5 +1,7 @@
 """How well a config's anchors serve a dataset."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from dataclasses import asdict, dataclass, field, replace
@@ -38,20 +40,45 @@ _FOLLOWS = {
 
 @dataclass(frozen=True)
 class ClassCheck:
-    """The four shares add up to 1. Means are over the objects in range, and None without any."""
+    """One class's figures. Means are over the objects in range, and None without any.
+
+    Attributes
+    ----------
+    objects : int
+        All its labels.
+    matched, forced, unmatched, out_of_range : float
+        Shares of those, which add up to 1: with a positive anchor at or above the threshold; with
+        forced ones only; with none; with a centre outside the range, so that training drops it.
+    reach : float
+        The recall at the threshold: the share whose best IoU is that high, neighbours aside.
+    positives_per_object, best_bev_iou, best_3d_iou : float
+        Means.
+    best_possible_recall, anchors_above_threshold : float
+        YOLOv5's, over all three sides, with a ratio of 4.
+    targets : dict
+        The mean and deviation of each offset.
+    by_distance, by_yaw, least_fitting : list of dict
+        Bands in metres and in degrees, and the five worst objects.
+
+    Examples
+    --------
+    >>> from lidaranchors import simulate_scene
+    >>> check_anchors("kitti", simulate_scene(0)).classes["Car"].out_of_range
+    0.0
+    """
 
     objects: int
-    matched: float  # has a positive anchor that reaches the threshold
-    forced: float  # has only anchors that were forced on it
+    matched: float
+    forced: float
     unmatched: float
-    out_of_range: float  # its centre is outside the range, so training drops it
-    reach: float | None  # the share whose best IoU reaches the threshold, neighbours aside
+    out_of_range: float
+    reach: float | None
     positives_per_object: float | None
     best_bev_iou: float | None
     best_3d_iou: float | None
-    best_possible_recall: float | None  # YOLOv5's, over all three sides, with a ratio of 4
+    best_possible_recall: float | None
     anchors_above_threshold: float | None
-    targets: dict[str, dict[str, float]]  # the mean and deviation of each offset
+    targets: dict[str, dict[str, float]]
     by_distance: list[dict[str, Any]]
     by_yaw: list[dict[str, Any]]
     least_fitting: list[dict[str, Any]]
@@ -59,12 +86,32 @@ class ClassCheck:
 
 @dataclass(frozen=True)
 class Check:
+    """What `check_anchors` found.
+
+    Attributes
+    ----------
+    classes : dict of ClassCheck
+        By name.
+    findings : list of Finding
+        Causes, and then the most costly first.
+    outside_config : dict of int
+        How many labels bear each other name.
+    notes : list of str
+        Facts that are no faults.
+
+    Examples
+    --------
+    >>> from lidaranchors import simulate_scene
+    >>> list(check_anchors("kitti", simulate_scene(0)).classes)
+    ['Car', 'Pedestrian', 'Cyclist']
+    """
+
     classes: dict[str, ClassCheck]
-    findings: list[Finding]  # causes, and then the most costly first
-    outside_config: dict[str, int]  # labels of other classes, by name
+    findings: list[Finding]
+    outside_config: dict[str, int]
     grid: AnchorGrid = field(repr=False, compare=False)
     dataset: Dataset = field(repr=False, compare=False)
-    objects: Survey = field(repr=False, compare=False)  # columns with an entry per box
+    objects: Survey = field(repr=False, compare=False)
     notes: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
@@ -84,8 +131,24 @@ def check_anchors(
     """Run the config's real matching rule on every frame, and say what to change.
 
     The findings are those of `check_config` and `check_labels` too. A cause comes first, and the
-    anchors are judged as if it were mended. With `points`, up to 32 sweeps are loaded.
+    anchors are judged as if it were mended.
 
+    Parameters
+    ----------
+    config : Config, preset name, path, mapping or AnchorGrid
+        A framework's own config also has its network checked.
+    dataset : Dataset or list of Frame
+        The labels, with any sweeps.
+    points : bool
+        Load up to 32 sweeps, to test the labels against.
+
+    Returns
+    -------
+    Check
+        Figures for each class, and findings.
+
+    Examples
+    --------
     >>> from lidaranchors import simulate_scene
     >>> check = check_anchors("openpcdet-kitti-second", [simulate_scene(1)])
     >>> [finding.class_name for finding in check.findings if finding.kind == "height"]

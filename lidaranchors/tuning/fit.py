@@ -1,5 +1,7 @@
 """Fits a config's anchors to a dataset."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -36,14 +38,42 @@ _FEWEST_TO_FIT_ON = 10
 
 @dataclass(frozen=True)
 class Fit:
+    """What `fit_anchors` gave.
+
+    Attributes
+    ----------
+    config : Config
+        The result.
+    before, class_mean, after : Check
+        On the held-out frames: the given config, or None; each class's mean size at its mean
+        height; the result. Their findings come from all frames.
+    is_held_out : bool
+        False if there were too few frames to spare any.
+    fitness : dict
+        For each class, at the start and the end, on the frames fitted.
+    curves : dict
+        Fitness by number of sizes, where that was chosen.
+    outside_config : dict of int
+        How many labels bear each other name.
+    notes : list of str
+        Such as on classes with few labels.
+
+    Examples
+    --------
+    >>> from lidaranchors import simulate_scene
+    >>> start, end = fit_anchors(simulate_scene(0), "kitti").fitness["Car"]
+    >>> end >= start
+    True
+    """
+
     config: Config
-    before: Check | None  # these three are on the held-out frames; None if no config was given
-    class_mean: Check  # the baseline: each class's mean size, at its mean height
+    before: Check | None
+    class_mean: Check
     after: Check
-    is_held_out: bool  # False if there were too few frames to spare any
-    fitness: dict[str, tuple[float, float]]  # at the start and the end, on the frames fitted
-    curves: dict[str, dict[int, float]]  # fitness by number of sizes, where that was chosen
-    outside_config: dict[str, int]  # labels of other classes, by name
+    is_held_out: bool
+    fitness: dict[str, tuple[float, float]]
+    curves: dict[str, dict[int, float]]
+    outside_config: dict[str, int]
     notes: list[str]
 
     @property
@@ -77,18 +107,47 @@ def fit_anchors(
     validation: AnyFrames | None = None,
     seed: int = 0,
 ) -> Fit:
-    """Fit sizes and heights, and `yaws` if asked: k-means, then evolution. See `Fit.config`.
+    """Fit anchors to labels: k-means, then evolution. The result is never less fit than the start.
 
-    With a `config`, its grid, thresholds and anchor count stay. Without one, all of it is drawn
-    from the labels, but for what you give: the `cell` in metres; the `range` as x, y, z of its low
-    corner and then of its high one; and `classes`, as names or as the labels to merge into each.
-    `sizes` is the number of sizes for each class, "auto", or a mapping of those by class; with no
-    config it is "auto". A class with under ten labels gets their median or mean size.
+    A class with under ten labels gets their median or mean size.
 
-    `fitness` is "grid" (reaching the threshold on the real grid, together with 3D IoU) or
-    "ratio" (YOLOv5's). The result is never less fit than the start. `distance` is that of
-    k-means: "iou" or "euclidean". A fifth of the frames is held out to measure the result on,
-    unless `validation` frames are given. The same `seed` gives the same config.
+    Parameters
+    ----------
+    dataset : Dataset or list of Frame
+        The labels, with any sweeps.
+    config : Config, preset name, path or mapping, optional
+        Its grid, thresholds and anchor count stay. Without one, all is drawn from the labels.
+    sizes : int, "auto", or a mapping of those by class
+        How many each class gets; with no config, "auto".
+    yaws : bool
+        Fit them too.
+    cell, range : float and six floats, optional
+        With no config, in metres: a cell's side; x, y, z of the low corner and then of the high
+        one.
+    classes : list or mapping, optional
+        With no config: the names to fit, or the labels to merge into each.
+    fitness : str
+        "grid" (recall at the threshold on the real grid, together with 3D IoU) or "ratio"
+        (YOLOv5's).
+    distance : str
+        Of k-means: "iou" or "euclidean".
+    generations : int
+        Mutations to try for a class.
+    validation : Dataset, optional
+        Frames to measure on. By default a fifth is held out.
+    seed : int
+        The same one gives the same result.
+
+    Returns
+    -------
+    Fit
+        Whose `config` is the result.
+
+    Examples
+    --------
+    >>> from lidaranchors import simulate_scene
+    >>> fit_anchors(simulate_scene(0), classes=["Car"]).config.class_names
+    ['Car']
     """
     dataset, rng = as_dataset(dataset), np.random.default_rng(seed)
     by_ratio = choose({"grid": False, "ratio": True}, fitness, "fitness")

@@ -1,5 +1,7 @@
 """Fits image anchors to box sizes."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,12 +17,31 @@ _MOVES = 40
 
 @dataclass(frozen=True, eq=False)
 class ImageFit:
-    anchors: Array  # (K, 2) widths and heights, by rising area
-    fitness: float  # YOLOv5's: this and the next two take a size ratio under 4 as passing
+    """What `fit_image_anchors` gave.
+
+    Attributes
+    ----------
+    anchors : (K, 2) array
+        Widths and heights in pixels, by rising area.
+    fitness, best_possible_recall, anchors_above_threshold : float
+        YOLOv5's, which take a size ratio under 4 as passing.
+    mean_iou : float
+        YOLOv2's: with each box's best anchor, centre on centre.
+    sizes : (N, 2) array
+        The boxes that count: those with a side of 2 pixels or more.
+
+    Examples
+    --------
+    >>> fit_image_anchors([[10, 20], [80, 40]], 2).best_possible_recall
+    1.0
+    """
+
+    anchors: Array
+    fitness: float
     best_possible_recall: float
     anchors_above_threshold: float
-    mean_iou: float  # YOLOv2's: with each box's best anchor, centre on centre
-    sizes: Array = field(repr=False)  # the boxes that count: those with a side of 2 pixels or more
+    mean_iou: float
+    sizes: Array = field(repr=False)
 
 
 def fit_image_anchors(
@@ -31,11 +52,29 @@ def fit_image_anchors(
     generations: int = 1200,
     seed: int = 0,
 ) -> ImageFit:
-    """Fit `count` anchors to (N, 2) widths and heights in pixels, as from `read_image_sizes`.
+    """Fit a 2D detector's anchors.
 
-    "yolov2" is k-means with the distance 1 - IoU. "yolov5" is whitened Euclidean k-means, then
-    evolution of the size-ratio fitness.
+    Parameters
+    ----------
+    sizes : (N, 2) array
+        Widths and heights in pixels, as from `read_image_sizes`.
+    count : int
+        How many anchors.
+    method : str
+        "yolov2" is k-means with the distance 1 - IoU. "yolov5" is whitened Euclidean k-means, then
+        evolution of the size-ratio fitness.
+    generations : int
+        Of that evolution.
+    seed : int
+        The same one gives the same result.
 
+    Returns
+    -------
+    ImageFit
+        Whose `anchors` are the result.
+
+    Examples
+    --------
     >>> fit_image_anchors([[10, 20]] * 5 + [[80, 40]] * 5, 2).anchors.round()
     array([[10., 20.],
            [80., 40.]])

@@ -1,5 +1,7 @@
 """A scene from above, with matplotlib. Needs no OpenGL and no display."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,27 @@ _MOST_POINTS = 300_000
 
 
 def draw_bev(scene: Scene, axes: Axes | None = None) -> Axes:
-    """Draw on `axes`, or on those of a new figure, and return them."""
+    """Draw a scene from above, with matplotlib.
+
+    Parameters
+    ----------
+    scene : Scene
+        From `build_scene`.
+    axes : matplotlib Axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        In metres.
+
+    Examples
+    --------
+    >>> from lidaranchors import simulate_scene, viz
+    >>> scene = viz.build_scene(simulate_scene(0, beams=16))
+    >>> draw_bev(scene).get_xlabel()
+    'x (m)'
+    """
     axes = axes or Figure(figsize=(13, 9.5), layout="constrained").subplots()
     subject = scene.subject()[:, :2]
     low, high = subject.min(axis=0), subject.max(axis=0)
@@ -64,7 +86,21 @@ def draw_bev(scene: Scene, axes: Axes | None = None) -> Axes:
 
 
 def save_bev(scene: Scene, path: Pathish) -> None:
-    """Write the picture in the format that the path's suffix names."""
+    """Write a picture of a scene from above. It needs no OpenGL.
+
+    Parameters
+    ----------
+    scene : Scene
+        From `build_scene`.
+    path : path
+        Its suffix names the format.
+
+    Examples
+    --------
+    >>> from lidaranchors import simulate_scene, viz
+    >>> scene = viz.build_scene(simulate_scene(0, beams=16))
+    >>> save_bev(scene, "frame.png")
+    """
     save_figure(draw_bev(scene).figure, path)
 
 

@@ -1,5 +1,7 @@
 """The figures of the reports."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -82,7 +84,23 @@ def class_figure(stages: Mapping[str, Check], index: int) -> Figure | None:
 
 
 def size_scatter(fit: ImageFit) -> Figure:
-    """Draw the sizes of image boxes, with the fitted anchors on them."""
+    """Draw the sizes of image boxes, with the fitted anchors on them.
+
+    Parameters
+    ----------
+    fit : ImageFit
+        From `fit_image_anchors`.
+
+    Returns
+    -------
+    matplotlib Figure
+        In pixels, on log scales.
+
+    Examples
+    --------
+    >>> import lidaranchors as la
+    >>> size_scatter(la.fit_image_anchors([[10, 20], [80, 40]], 2)).savefig("sizes.png")
+    """
     figure = Figure(figsize=(7, 6), layout="constrained")
     axes, shown = figure.subplots(), sample(fit.sizes, 20_000, np.random.default_rng(0))
     axes.scatter(

@@ -1,5 +1,7 @@
 """Builds a scene from a frame, a grid and detections."""
 
+from __future__ import annotations
+
 import colorsys
 import math
 from collections.abc import Iterator
@@ -56,10 +58,36 @@ def build_scene(
     title: str | None = None,
     colour_detections: bool = False,
 ) -> Scene:
-    """Describe a labelled frame, or bare (P, 3+) points, with its anchors and detections.
+    """Describe a picture of a frame, for any of the renderers.
 
-    `matches`, from `Evaluation.frame`, colours what is matched, missed and false.
-    `colour_by` is "height" or "intensity". `colour_detections` gives them their classes' colours.
+    Parameters
+    ----------
+    frame : Frame, or (P, 3+) points
+        In metres.
+    grid : AnchorGrid or config, optional
+        Adds the anchors, and how they match.
+    detections : Detections or Frame, optional
+        Of that frame.
+    matches : FrameMatches, optional
+        From `Evaluation.frame`. It colours what is matched, missed and false.
+    colour_by : str
+        The points' "height" or "intensity".
+    title : str, optional
+        By default the frame's id.
+    colour_detections : bool
+        Give them their classes' colours.
+
+    Returns
+    -------
+    Scene
+        To draw, save or show.
+
+    Examples
+    --------
+    >>> from lidaranchors import simulate_scene, viz
+    >>> scene = viz.build_scene(simulate_scene(0, beams=16))
+    >>> scene.title
+    'Frame 000000'
     """
     grid = None if grid is None else as_grid(grid)
     labels = frame if isinstance(frame, Frame) else None

@@ -1,5 +1,7 @@
 """A scene as Open3D geometries."""
 
+from __future__ import annotations
+
 import importlib.util
 from typing import Any
 
@@ -36,9 +38,26 @@ def load_open3d() -> Any:
 
 
 def to_open3d(scene: Scene, line_width: float = 0.07) -> list[Any]:
-    """Return the point cloud, then a line set for each layer, or a mesh for a bold one.
+    """Return a scene as Open3D geometries.
 
-    `line_width` is the thickness of bold lines, in metres.
+    Parameters
+    ----------
+    scene : Scene
+        From `build_scene`.
+    line_width : float
+        Of bold lines, in metres.
+
+    Returns
+    -------
+    list
+        The point cloud, then a line set for each layer, or a mesh for a bold one.
+
+    Examples
+    --------
+    >>> from lidaranchors import simulate_scene, viz
+    >>> scene = viz.build_scene(simulate_scene(0, beams=16))
+    >>> len(to_open3d(scene)) == 1 + len(scene.layers)
+    True
     """
     o3d = load_open3d()
     vectors = o3d.utility.Vector3dVector

@@ -1,5 +1,7 @@
 """One self-contained HTML page for a result."""
 
+from __future__ import annotations
+
 import base64
 import io
 from collections.abc import Iterable
@@ -22,7 +24,20 @@ from .tables import check_tables, fit_tables, outside_note
 
 
 def save_report(result: Check | LabelCheck | Fit | Evaluation, path: Pathish) -> None:
-    """Write what `check_anchors`, `check_labels`, `fit_anchors` or `evaluate` gave, as a page."""
+    """Write a result as one HTML page, which needs no other file and has no script.
+
+    Parameters
+    ----------
+    result : Check, LabelCheck, Fit or Evaluation
+        What a check, a fit or `evaluate` gave.
+    path : path
+        Of the page.
+
+    Examples
+    --------
+    >>> import lidaranchors as la
+    >>> save_report(la.check_labels(la.simulate_scene(0)), "check.html")
+    """
     page = evaluation_page(result) if isinstance(result, Evaluation) else _anchor_page(result)
     save_page(page, path)
 

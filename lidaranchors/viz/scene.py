@@ -1,5 +1,7 @@
 """What a picture shows, said once for every renderer."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -49,12 +51,29 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    title: str
-    points: Array  # (P, 3)
-    point_colours: Array  # (P, 3) in [0, 1]
-    layers: list[Layer]  # back to front
+    """What a picture shows. Made by `build_scene`.
 
-    def without(self, hidden: Iterable[str]) -> "Scene":
+    Attributes
+    ----------
+    points, point_colours : (P, 3) arrays
+        In metres, and as red, green and blue from 0 to 1.
+    layers : list
+        Boxes of one meaning and colour each, back to front.
+
+    Examples
+    --------
+    >>> from lidaranchors import simulate_scene, viz
+    >>> scene = viz.build_scene(simulate_scene(0, beams=16))
+    >>> scene.without(["labels"]).layers
+    []
+    """
+
+    title: str
+    points: Array
+    point_colours: Array
+    layers: list[Layer]
+
+    def without(self, hidden: Iterable[str]) -> Scene:
         """Return the scene less the named groups and classes."""
         hidden = {name.casefold() for name in hidden}
         layers = [

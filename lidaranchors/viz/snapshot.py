@@ -3,6 +3,8 @@
 Open3D runs in a child process, where a graphics driver that aborts takes nothing else with it.
 """
 
+from __future__ import annotations
+
 import os
 import pickle
 import subprocess
@@ -26,7 +28,30 @@ _TIME_LIMIT_S = 300
 def save_3d(
     scene: Scene, path: Pathish, *, size: tuple[int, int] = (1600, 900), from_above: bool = False
 ) -> None:
-    """Write a picture of (width, height) pixels. Raises `ImportError` if Open3D cannot load."""
+    """Write a 3D picture, with no display and no GPU.
+
+    Parameters
+    ----------
+    scene : Scene
+        From `build_scene`.
+    path : path
+        Ending in .png or .jpg.
+    size : (width, height)
+        In pixels.
+    from_above : bool
+        Look straight down.
+
+    Raises
+    ------
+    ImportError
+        If Open3D cannot load.
+
+    Examples
+    --------
+    >>> from lidaranchors import simulate_scene, viz
+    >>> scene = viz.build_scene(simulate_scene(0, beams=16))
+    >>> save_3d(scene, "frame.png", size=(320, 200))
+    """
     if Path(path).suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise ValueError(f"{path}: a 3D picture's name must end in .png or .jpg")
     load_open3d()

@@ -1,5 +1,7 @@
 """The interactive Open3D window."""
 
+from __future__ import annotations
+
 import itertools
 import re
 import time
@@ -56,8 +58,31 @@ def show(
 ) -> None:
     """Open a window on one scene, or on `count` made on demand, and return when it is closed.
 
-    `hidden` names the groups and classes that start switched off. `report` is told each change.
-    Raises `OSError` at once where there is no display.
+    Parameters
+    ----------
+    scenes : Scene or function
+        `scenes(index, colour_by)` makes one.
+    count, start : int
+        How many there are, and the first to show.
+    hidden : names
+        The groups and classes that start switched off.
+    colour_by : str
+        "height" or "intensity".
+    from_above : bool
+        Begin looking straight down.
+    report : function
+        Is told each change.
+
+    Raises
+    ------
+    OSError
+        At once, where there is no display.
+
+    Examples
+    --------
+    >>> from lidaranchors import simulate_scene, viz
+    >>> scene = viz.build_scene(simulate_scene(0, beams=16))
+    >>> show(scene)  # doctest: +SKIP
     """
     require_display()
     source = (lambda index, colours: scenes) if isinstance(scenes, Scene) else scenes
