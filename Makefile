@@ -17,7 +17,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 
 docs: .venv/.dev
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --strict
 
 # Only root can install them; for anyone else, the demo prints the line to run.
 open3d-libraries:

@@ -58,6 +58,9 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
         detector = la.train(
             train, config, folder / "run", validation=False, epochs=EPOCHS, device="cpu"
         )
+        # The peer is another network, so there is no result to share. Ours must find the cars.
+        scored = la.evaluate(val, detector.predict(val), iou_thresholds=0.5)
+        assert scored.metrics["classes"]["Car"]["ap_bev"] > 50
         detector.export(folder / "model.onnx")
         for form, ours in (("a run", detector), ("ONNX", la.Detector.load(folder / "model.onnx"))):
             for size, clouds in (("18,000", cropped), ("120,000", full)):

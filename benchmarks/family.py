@@ -28,6 +28,7 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
 
     yield Case("Fit 9 anchors to KITTI's 2D boxes", ours, {"YOLOv5 in SciPy and NumPy": theirs}, 10)
     if scores:
+        assert ours().fitness >= scores[0] - 0.005
         print(f"| Its fitness: {ours().fitness:.4f}, and the peer's {scores[0]:.4f} |||||||")
 
     retinanet = partial(la.image_anchors, "retinanet", (800, 1344))
@@ -89,9 +90,5 @@ def centres(rng: np.random.Generator) -> Iterator[Case]:
         ]
         ours = partial(grid.detect, logits, maps)
         theirs = partial(head.predict_by_feat, outputs, [peer.META])
-        (expected,) = theirs()
-        ranked = expected.bboxes_3d.tensor[expected.scores_3d.argsort(descending=True)]
-        np.testing.assert_allclose(
-            la.convert_boxes(ours()[0].boxes, target="mmdet3d"), ranked, atol=1e-4
-        )
+        peer.check_detections(ours()[0], theirs()[0])
         yield Case(f"CenterPoint decoding, {nms_type} NMS", ours, {"MMDetection3D": theirs})

@@ -24,6 +24,8 @@ def beside_the_host(name: str, call: Callable[..., Any], *arrays: np.ndarray) ->
         call(*(tensor.cpu() for tensor in tensors)).cuda()
         torch.cuda.synchronize()
 
+    on_the_host = call(*(tensor.cpu() for tensor in tensors))
+    torch.testing.assert_close(call(*tensors).cpu(), on_the_host, atol=1e-5, rtol=1e-5)
     return Case(name, on_the_card, {"our CPU path, with copies": through_the_host})
 
 

@@ -63,5 +63,10 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     }
     for name, build in builders.items():
         yield Case(name, build(10), {"a tenth, ten times": build(1)}, peer_scale=10)
-    larger, large = (nms(street(count)) for count in (409_600, 40_960))
-    yield Case("NMS, 409,600 proposals", larger, {"a tenth, ten times": large}, peer_scale=10)
+    for name, boxes in {
+        "spread": street,
+        "one giant": lambda count: spoilt(count, slice(3, 5), 1e4),
+        "on one spot": lambda count: cars(rng, count, 0),
+    }.items():
+        tenth = {"a tenth, ten times": nms(boxes(20_000))}
+        yield Case(f"NMS, 200,000 boxes, {name}", nms(boxes(200_000)), tenth, 0.67, peer_scale=10)

@@ -18,6 +18,8 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     preset = "mmdet3d-kitti-pointpillars"
     grid, head = la.AnchorGrid(preset), peer.build_head(preset)
     theirs = partial(head.prior_generator.grid_anchors, grid.config.map_shapes, device="cpu")
+    anchors = la.convert_boxes(grid.anchors, target="mmdet3d")
+    np.testing.assert_allclose(anchors, theirs()[0].reshape(-1, 7), atol=1e-4)
     yield Case(
         "Anchors, KITTI", lambda: la.AnchorGrid(grid.config).anchors, {"MMDetection3D": theirs}, 4
     )
@@ -30,6 +32,8 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
         tensors = [torch.from_numpy(part) for part in maps]
         theirs = partial(head.predict_by_feat, *([t] for t in tensors), [peer.META] * batch)
         for kind, given in (("arrays", maps), ("tensors", tensors)):
+            for found, expected in zip(grid.detect(*given), theirs(), strict=True):
+                peer.check_detections(found, expected)
             name = f"Detect, KITTI, {batch} frame{'s' * (batch > 1)}, maps as {kind}"
             yield Case(name, partial(grid.detect, *given), {"MMDetection3D": theirs}, target)
 
@@ -42,6 +46,7 @@ def assignment(
     assign = peer.assigner(peer.build_head(preset), grid)
     peers = {"MMDetection3D": partial(assign, peer.instances(boxes, classes))}
     name, ours = f"Assign, {data}, {count} boxes", partial(grid.assign, boxes, classes)
+    peer.check_targets(ours(), peers["MMDetection3D"]())
     yield Case(name, ours, peers, target)
     yield Case(f"{name}, tensors", partial(grid.assign, *tensors(boxes, classes)), peers, target)
     yield Case(f"{name}, dense", lambda: ours().dense(), peers, dense)

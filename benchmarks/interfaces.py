@@ -1,5 +1,6 @@
 """The other functions, tensors and the command line."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -37,6 +38,9 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
             ("points_in_boxes, count_points", la.points_in_boxes, (points, cars(rng, 50, 100))),
         ]:
             tensors = {"the same on tensors": partial(function, *map(torch.from_numpy, arrays))}
+            np.testing.assert_allclose(
+                tensors["the same on tensors"](), function(*arrays), 1e-5, 1e-5
+            )
             yield Case(f"{name}, {len(arrays[0]):,} rows", partial(function, *arrays), tensors)
     yield Case("load_config, AnchorGrid", partial(la.AnchorGrid, "kitti"))
     yield Case("simulate_scene", la.simulate_scene)
@@ -49,11 +53,19 @@ def python(*arguments: object) -> Call:
     )
 
 
+def on_a_cold_cache(*arguments: object) -> None:
+    with tempfile.TemporaryDirectory() as cache:
+        python(*arguments)(env=os.environ | {"NUMBA_CACHE_DIR": cache})
+
+
 def commands() -> Iterator[Case]:
     numba = {"import numba": python("-c", "import numba")}
     yield Case("import lidaranchors", python("-c", "import lidaranchors"), numba, 0.67)
     first = "import lidaranchors as la; la.iou_bev([[1] * 7], [[1] * 7])"
     yield Case("The same, and a first IoU", python("-c", first), numba)
+    yield Case("The same, on a cold cache", partial(on_a_cold_cache, "-c", first), is_slow=True)
+    warmup = partial(on_a_cold_cache, "-m", "lidaranchors", "warmup")
+    yield Case("lidaranchors warmup, on a cold cache", warmup, is_slow=True)
     kitti, found = shared("data/kitti"), shared("data/kitti_pointgnn")
     labels = kitti, "--split", "val"
     with tempfile.TemporaryDirectory() as folder:
@@ -69,6 +81,7 @@ def commands() -> Iterator[Case]:
             "fit-image": (images, "--image-size", "480x640"),
             "eval": (*labels, found, "--protocol", "kitti"),
             "view": (*labels, "--config", "kitti", "--bev", "--output", f"{folder}/a.png"),
+            "convert": (*labels, "--output", f"{folder}/a.csv", "--force"),
             "warmup": (),
         }.items():
             yield Case(f"lidaranchors {name}", python("-m", "lidaranchors", name, *arguments))

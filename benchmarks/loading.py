@@ -114,6 +114,11 @@ def augmenting(size, samples, dataset, folder, rng) -> Iterator[Case]:
         transforms.PointShuffle(),
     ]
     ours = la.Augmenter(config, dataset)
+    # Both draw at random, so what can be compared is how many points and boxes they hand on.
+    own = np.array([[len(part) for part in ours(*sample, rng)[:2]] for sample in samples * 8])
+    made = [theirs(Compose(steps), sample) for sample in samples * 8]
+    other = np.array([[len(frame["points"]), len(frame["gt_bboxes_3d"])] for frame in made])
+    assert (own.mean(0) >= 0.9 * other.mean(0)).all()
     yield Case(
         f"Paste, flip, turn, scale, crop and shuffle {size} points",
         in_turn(lambda sample: ours(*sample, rng), samples),
@@ -125,6 +130,9 @@ def augmenting(size, samples, dataset, folder, rng) -> Iterator[Case]:
     crowded = [(points, boxes, ["Car"] * len(boxes)) for points, boxes, _ in crowded]
     noise = transforms.ObjectNoise([1.0, 1.0, 0.5], rot_range=[-np.pi / 4, np.pi / 4])
     jitter = partial(augment.jitter_objects, rng=rng, shift=(1, 1, 0.5), rotate_deg=45)
+    points, boxes, _ = crowded[0]
+    moved = jitter(points, boxes)[1], theirs(noise, crowded[0])["gt_bboxes_3d"].tensor.numpy()
+    assert all((np.abs(side[:, 0] - boxes[:, 0]) > 1e-4).mean() > 0.8 for side in moved)
     yield Case(
         f"Object noise, {size} points",
         in_turn(lambda sample: jitter(*sample[:2]), crowded),

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import mmcv
+import numpy as np
 import torch
 
 import lidaranchors as la
@@ -51,3 +52,19 @@ def assigner(head: Any, grid: la.AnchorGrid) -> Callable[[Any], Any]:
     return lambda frame: head.anchor_target_3d(
         [list(anchors)], [frame], [META], num_classes=head.num_classes, sampling=False
     )
+
+
+def check_targets(ours: la.Targets, theirs: Any) -> None:
+    """Assert that `assigner` gave the same targets, but for a few ties that float32 decides."""
+    deltas, weights = (torch.cat(levels, 1)[0].numpy() for levels in theirs[2:4])
+    positive = np.flatnonzero(weights[:, 0])
+    shared, among_ours, _ = np.intersect1d(ours.positive, positive, return_indices=True)
+    assert len(np.setxor1d(ours.positive, positive)) <= len(positive) / 20 + 1
+    np.testing.assert_allclose(ours.deltas[among_ours, :6], deltas[shared, :6], atol=1e-4)
+
+
+def check_detections(ours: la.Detections, theirs: Any) -> None:
+    ranked = theirs.bboxes_3d.tensor[theirs.scores_3d.argsort(descending=True)]
+    errors = la.convert_boxes(ours.boxes, target="mmdet3d") - ranked.numpy()
+    errors[:, 6] = np.sin(errors[:, 6] / 2)  # whole turns do not count
+    np.testing.assert_allclose(errors, 0, atol=1e-4)

@@ -41,6 +41,8 @@ def plain_kitti_reader(root: Path) -> list[Array]:
 def cases(rng: np.random.Generator) -> Iterator[Case]:
     root = shared("data/kitti")
     peers = {"plain NumPy": partial(plain_kitti_reader, root)}
+    plain = np.concatenate([boxes.reshape(-1, 7) for boxes in plain_kitti_reader(root)])
+    np.testing.assert_allclose(la.read_dataset(root).boxes, plain, atol=1e-5)
     yield Case("KITTI, 7,481 labels with calibration", partial(la.read_dataset, root), peers, 3)
     yield Case("Argoverse 2, 18,620 boxes", partial(la.read_dataset, shared("data/argoverse2")))
     for name in ("kitti/training/velodyne/000010.bin", "sustechpoints/lidar/000965.pcd"):
@@ -61,4 +63,5 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
             la.write_dataset(dataset, path)
             yield Case(f"Write a million rows, {suffix}", partial(la.write_dataset, dataset, path))
             peers = {"pyarrow alone": partial(theirs, path)}
+            np.testing.assert_allclose(la.read_dataset(path).boxes[:, 0], theirs(path)["x"])
             yield Case(f"Read a million rows, {suffix}", partial(la.read_dataset, path), peers, 0.5)

@@ -17,9 +17,11 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     preset, train = "mmdet3d-kitti-second", la.read_dataset(shared("data/kitti"), "train")
     grid = la.AnchorGrid(preset)
     assign, frames = peer.assigner(peer.build_head(preset), grid), []
-    for place in rng.choice(len(train), 100, replace=False):
-        classes = train.classes_in(grid.config)[train[place].rows]
-        frames.append(peer.instances(train[place].boxes[classes >= 0], classes[classes >= 0]))
+    for index in rng.choice(len(train), 100, replace=False):
+        classes = train.classes_in(grid.config)[train[index].rows]
+        labels = train[index].boxes[classes >= 0], classes[classes >= 0]
+        frames.append(peer.instances(*labels))
+        peer.check_targets(grid.assign(*labels), assign(frames[-1]))
 
     def assign_100_frames() -> None:
         for frame in frames:
@@ -35,6 +37,8 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     )
     peers = {"MMDetection3D's assigner on 100 frames": assign_100_frames}
     yield Case("Fit, KITTI train", partial(la.fit_anchors, train, preset), peers, 1)
+
+    yield Case("Fit, KITTI train, no config, 8 classes", partial(la.fit_anchors, train))
 
     for count in (1_000_000, 10_000_000):
         boxes, classes = labels_for(rng, grid, count)

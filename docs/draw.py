@@ -1,5 +1,8 @@
 """Draws the pictures of the docs, from the simulator and plain boxes: python docs/draw.py"""
 
+import re
+import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -81,5 +84,15 @@ def street():
     Image.open(HERE / "scene.png").quantize(256, Image.Quantize.FASTOCTREE).save(HERE / "scene.png")
 
 
+def tutorial():
+    commands = re.findall("^lidaranchors .*", (HERE / "tutorial.md").read_text(), re.MULTILINE)
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(" && ".join(commands), shell=True, cwd=folder, check=True)
+        for name in ("labels", "detections"):
+            picture = Image.open(f"{folder}/{name}.png")
+            picture.quantize(256, Image.Quantize.FASTOCTREE).save(HERE / f"tutorial-{name}.png")
+
+
 boxes_and_anchors()
 street()
+tutorial()

@@ -92,7 +92,15 @@ class Detector:
     def predict(self, frames: AnyFrames) -> Dataset:
         """Return the detections in each frame that has a sweep, reading one sweep at a time.
 
-        The result has the sweeps, sequences and timestamps of those frames.
+        Parameters
+        ----------
+        frames : Dataset or list of Frame
+            With or without labels.
+
+        Returns
+        -------
+        Dataset
+            With scores, and with the sweeps, sequences and timestamps of those frames.
         """
         dataset, found = as_dataset(frames), {}
         for frame in with_progress([own for own in dataset if own.has_points], "Detecting"):
