@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -137,3 +139,15 @@ def test_commands(run, tmp_path, monkeypatch):
 def test_demo_without_a_display(open3d, tmp_path):
     python(ROOT / "demos/view_anchors.py", cwd=tmp_path, DISPLAY="", WAYLAND_DISPLAY="")
     assert np.asarray(Image.open(tmp_path / "lidaranchors-demo/viewer.png")).std() > 10
+
+
+def test_every_class_has_a_colour_of_its_own():
+    assert len({compose.class_colour(index) for index in range(100)}) == 100
+
+
+def test_a_missing_system_library_is_named(tmp_path, monkeypatch):
+    (tmp_path / "open3d.py").write_text("raise ImportError('libGL.so.1: cannot open it')")
+    monkeypatch.delitem(sys.modules, "open3d", raising=False)
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ImportError, match=r"^Open3D lacks libGL\.so\.1\. .* apt install libusb"):
+        viz.to_open3d(viz.build_scene(np.zeros((1, 3))))
