@@ -55,12 +55,16 @@ def assigner(head: Any, grid: la.AnchorGrid) -> Callable[[Any], Any]:
 
 
 def check_targets(ours: la.Targets, theirs: Any) -> None:
-    """Assert that `assigner` gave the same targets, but for a few ties that float32 decides."""
+    """Assert that `assigner` gave the same targets.
+
+    Of anchors that tie for a box's best, we take all, and it takes those that float32 rounds up.
+    """
     deltas, weights = (torch.cat(levels, 1)[0].numpy() for levels in theirs[2:4])
-    positive = np.flatnonzero(weights[:, 0])
-    shared, among_ours, _ = np.intersect1d(ours.positive, positive, return_indices=True)
-    assert len(np.setxor1d(ours.positive, positive)) <= len(positive) / 20 + 1
-    np.testing.assert_allclose(ours.deltas[among_ours, :6], deltas[shared, :6], atol=1e-4)
+    assert np.isin(np.flatnonzero(weights[:, 0]), ours.positive).all()
+    is_same = np.abs(ours.deltas - deltas[ours.positive])[:, :6].max(axis=1, initial=0) < 1e-4
+    is_same &= weights[ours.positive, 0] > 0
+    is_tie = np.abs(ours.iou[~is_same, None] - ours.iou[is_same]) < 1e-5
+    assert is_tie.any(axis=1).all()
 
 
 def check_detections(ours: la.Detections, theirs: Any) -> None:
