@@ -1,5 +1,6 @@
 """Inside the frameworks: their own head beside ours."""
 
+import logging
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,6 +16,7 @@ BATCH = 2
 
 
 def cases(rng: np.random.Generator) -> Iterator[Case]:
+    logging.disable(logging.INFO)
     dataset = la.read_dataset(shared("data/kitti_sweeps"), "train")
     frames = [dataset[int(k)] for k in rng.permutation(len(dataset))[:BATCH]]
     yield from _mmdet3d(frames)

@@ -42,7 +42,7 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
                 tensors["the same on tensors"](), function(*arrays), 1e-5, 1e-5
             )
             yield Case(f"{name}, {len(arrays[0]):,} rows", partial(function, *arrays), tensors)
-    yield Case("load_config, AnchorGrid", partial(la.AnchorGrid, "kitti"))
+    yield Case("AnchorGrid of a preset that is loaded", partial(la.AnchorGrid, "kitti"))
     yield Case("simulate_scene", la.simulate_scene)
     yield from commands()
 

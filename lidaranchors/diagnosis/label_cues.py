@@ -26,7 +26,8 @@ def standard_errors(gains: Array) -> float:
 
 def middle_side(boxes: Array) -> float:
     """Return a usual size of the objects that does not depend on the order of their sides."""
-    return float(np.median(np.median(boxes[:, 3:6], axis=1)))
+    a, b, c = boxes[:, 3:6].T
+    return float(np.median(c.clip(np.minimum(a, b), np.maximum(a, b))))
 
 
 def usual_sizes(dataset: Dataset) -> Array:
@@ -78,10 +79,11 @@ def by_proportions(stated: Stated, start: Convention) -> Convention:
     """Return the order of the sizes that gives the objects their usual shape."""
     dataset, usual = stated.dataset, usual_sizes(stated.dataset)
     if (is_known := ~np.isnan(usual[:, 0])).mean() > 0.3:
+        numbers, expected = stated.numbers[is_known], usual[is_known].T.copy()
 
         def misfit(own: Convention) -> float:
-            ratios = np.log(stated.boxes(own)[is_known, 3:6] / usual[is_known])
-            return float(np.abs(ratios - ratios.mean(axis=1, keepdims=True)).sum(axis=1).mean())
+            ratios = np.log(own.to_ours(numbers)[:, 3:6].T.copy() / expected)
+            return float(np.abs(ratios - ratios.mean(axis=0)).sum(axis=0).mean())
 
         orders = [start.changed(sizes=order) for order in itertools.permutations(SIDES)]
         best = min(orders, key=misfit)

@@ -132,14 +132,16 @@ def _above_ground(points: Array, scale: float) -> Array:
     """Return (P, 4): a point of each small voxel, by rising x, and the ground's height there."""
     if len(points) == 0:
         return np.empty((0, 4))
-    xyz = points[:, :3].astype(float)
-    cells = (xyz - np.median(xyz[:: len(xyz) // 1000 + 1], axis=0)) / scale
-    is_near = np.abs(cells).max(axis=1) < _MOST_CELLS_A_SIDE / 2
-    xyz, cells = xyz[is_near], cells[is_near]
-    cells -= cells.min(axis=0, initial=0)
-    level = cells[:, :2].astype(np.int64)
-    ground = ground_beneath(level, xyz[:, 2].copy(), *(level.max(axis=0, initial=0) + 1))
-    is_raised = xyz[:, 2] > ground + max(0.2 * scale, min(0.12, scale / 2))
-    voxels = (cells[is_raised] * 10).astype(np.int64) @ [1, 2**16, 2**32]
-    kept = np.column_stack([xyz, ground])[is_raised][np.unique(voxels, return_index=True)[1]]
-    return kept[kept[:, 0].argsort()]
+    xyz = np.array(points[:, :3].T, float, order="C")  # NumPy is slow along rows of three
+    cells = (xyz - np.median(xyz[:, :: len(points) // 1000 + 1], axis=1, keepdims=True)) / scale
+    is_near = (np.abs(cells) < _MOST_CELLS_A_SIDE / 2).all(axis=0)
+    if not is_near.all():
+        xyz, cells = xyz.compress(is_near, axis=1), cells.compress(is_near, axis=1)
+    cells -= cells.min(axis=1, initial=0, keepdims=True)
+    level = cells[:2].astype(np.int64)
+    ground = ground_beneath(level.T.copy(), xyz[2], *(level.max(axis=1, initial=0) + 1))
+    raised = np.flatnonzero(xyz[2] > ground + max(0.2 * scale, min(0.12, scale / 2)))
+    x, y, z = (cells.take(raised, axis=1) * 10).astype(np.int64)
+    kept = raised[np.unique(x + (y << 16) + (z << 32), return_index=True)[1]]
+    kept = kept[xyz[0, kept].argsort()]
+    return np.column_stack([*xyz[:, kept], ground[kept]])

@@ -18,6 +18,7 @@ from ..kernels.threads import get_num_threads, run_split
 
 OUTCOMES = ("matched", "forced", "unmatched", "out_of_range")
 MATCHED, FORCED, UNMATCHED, OUT_OF_RANGE = range(4)
+_AT_ONCE = 128  # boxes; a huge one ties with a great many anchors
 
 
 class Survey(NamedTuple):
@@ -83,10 +84,12 @@ class BestIou:
 
     def __call__(self, boxes: Array, classes: Array) -> Array:
         best = np.zeros(len(boxes))
-        for start in range(0, len(boxes), 128):  # a huge box ties with a great many anchors
-            part = slice(start, start + 128)
+        for start in range(0, len(boxes), _AT_ONCE):
+            part = slice(start, start + _AT_ONCE)
             pairs = self._matcher.pairs(boxes[part], classes[part])
-            np.maximum.at(best[part], pairs.boxes, pairs.ious)
+            edges = np.searchsorted(pairs.boxes, np.arange(_AT_ONCE + 1, dtype=np.int32))
+            met = np.flatnonzero(edges[:-1] < edges[1:])
+            best[start + met] = np.maximum.reduceat(pairs.ious, edges[met])
         return best
 
 
