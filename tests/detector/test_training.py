@@ -6,7 +6,7 @@ import pytest
 
 import lidaranchors as la
 from lidaranchors.datasets.simulator import Population
-from lidaranchors.detector.planning import frames_to_hold_out
+from lidaranchors.datasets.splits import frames_to_hold_out
 from tests.detector.conftest import scenes, written
 from tests.nn.test_tensors import DEVICES
 from tests.processes import python
