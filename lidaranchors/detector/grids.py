@@ -44,15 +44,10 @@ def targets_at(
     spots = np.zeros((len(cells), 3))
     spots[:, :2] = (cells[:, ::-1] + 0.5) * output_map.cell_size + [span.x[0], span.y[0]]
     order = np.argsort(boxes[:, 3] * boxes[:, 4])  # a small box goes before a large neighbour
-    flat = boxes[order, :7] * [1, 1, 0, 1, 1, 0, 1] + [
-        0,
-        0,
-        0,
-        *[output_map.cell_size[0]] * 2,
-        1,
-        0,
-    ]
-    holders = points_in_boxes(spots, flat)
+    footprints = boxes[order, :7].astype(np.float64)
+    footprints[:, 2], footprints[:, 5] = 0, 1
+    footprints[:, 3:5] += output_map.cell_size[0]
+    holders = points_in_boxes(spots, footprints)
     inside = np.flatnonzero(holders >= 0)
     owners = order[holders[inside]]
     gaps = spots[inside, :2] - boxes[owners, :2]

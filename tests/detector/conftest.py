@@ -30,6 +30,6 @@ def trained(tmp_path_factory):
     root = tmp_path_factory.mktemp("trained")
     written(scenes(range(100, 112)), root / "unseen")
     la.train(
-        la.read_dataset(written(scenes(range(32)), root / "data")), None, root / "run", epochs=70
+        la.read_dataset(written(scenes(range(32)), root / "data")), None, root / "run", epochs=100
     )
     return root

@@ -71,4 +71,5 @@ def test_a_box_is_learnt_by_its_occupied_cells_though_its_centre_is_empty(kind):
     anchors = grid.anchors_at(targets.positive)
     np.testing.assert_allclose(anchors[:, [3, 6]], [[4, np.pi / 2]] * 2)
     np.testing.assert_allclose(la.decode(targets.deltas, anchors), boxes[[0, 0]], atol=1e-5)
-    assert len(targets.ignored) == 2 * 3 + 6
+    # Beside the one that learns, a cell's anchors are background; in the other box, none is.
+    assert targets.ignored.tolist() == [(18 * 32 + 26) * 6 + k for k in range(6)]

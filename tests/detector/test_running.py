@@ -21,9 +21,19 @@ def unseen(trained):
     return la.read_dataset(trained / "unseen")
 
 
+def without_weights(path):
+    """An ONNX file's bytes but for its weights, where any three bytes may turn up by chance."""
+    import onnx
+
+    model = onnx.load(path)
+    for weights in model.graph.initializer:
+        weights.ClearField("raw_data")
+    return model.SerializeToString()
+
+
 def test_it_learns_and_predicts_without_pytorch(trained, detector, unseen, run, tmp_path):
     assert run("export", trained / "run", "--output", tmp_path / "model.onnx")[0] == 0
-    assert b".py" not in (tmp_path / "model.onnx").read_bytes()
+    assert b".py" not in without_weights(tmp_path / "model.onnx")
     arguments = ["predict", "model.onnx", str(trained / "unseen/points"), "--output", "found.csv"]
     code = f"""
         import sys
@@ -40,7 +50,7 @@ def test_it_learns_and_predicts_without_pytorch(trained, detector, unseen, run, 
 
 def test_the_run_folder(trained):
     history = json.loads((trained / "run/history.json").read_text())
-    assert [own["epoch"] for own in history] == list(range(1, 71)) and history[-1]["ap_3d"] > 70
+    assert [own["epoch"] for own in history] == list(range(1, 101)) and history[-1]["ap_3d"] > 70
     assert history[-1]["losses"]["box"] < history[0]["losses"]["box"] / 2
     assert len(la.read_dataset(trained / "data", trained / "run/held_out.txt")) == 4
     page = (trained / "run/report.html").read_text()
