@@ -69,8 +69,9 @@ def _curves(history: list[dict[str, Any]]) -> Figure:
 
 
 def _frames(config: Config, labels: Dataset, found: Dataset) -> Iterator[tuple[str, Any]]:
-    some = labels.select([frame.index for frame in labels if len(frame.boxes)])
-    some = some[:: -(-len(some) // _FRAMES_SHOWN)]
+    labelled = [frame.index for frame in labels if len(frame.boxes)]
+    stretches = np.array_split(labelled, min(_FRAMES_SHOWN, len(labelled)))
+    some = labels.select([int(stretch[0]) for stretch in stretches])
     sure = found.filter(np.asarray(found.scores) >= _LEAST_SCORE_SHOWN).on_frames(some.ids)
     result = evaluate(some, sure, iou_thresholds=IOU, config=config)
     for frame in some:
