@@ -7,6 +7,7 @@ import signal
 import struct
 import subprocess
 import sys
+import textwrap
 import time
 
 import numpy as np
@@ -297,3 +298,30 @@ def test_ctrl_c_stops_a_long_fit(tmp_path, rng):
         fit.send_signal(signal.SIGINT)
         assert "Traceback" not in fit.communicate(timeout=10)[1] and fit.returncode == 130
     assert [path.name for path in tmp_path.iterdir()] == ["l.csv"]
+
+
+@pytest.mark.parametrize(("command", "function"), [("fit", "fit_anchors"), ("train", "train")])
+def test_ctrl_c_inside_a_kernel(tmp_path, rng, command, function):
+    la.write_dataset(la.Dataset(random_boxes(rng, 1, 9), ["Car"], [0]), tmp_path / "l.csv")
+    code = f"""
+        import signal, sys, numba, numpy as np
+        import lidaranchors as la, lidaranchors.cli.app as app
+
+        kernel = numba.njit(lambda count: (np.ones(count), np.ones(count)))
+        kernel(1)
+
+        def interrupted(*arguments, **options):
+            signal.signal(signal.SIGALRM, signal.default_int_handler)
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+            while True:
+                kernel(10**7)
+
+        la.{function} = interrupted
+        sys.argv[1:] = ["{command}", "l.csv", "--output", "out.yaml"]
+        app.main()
+    """
+    ended = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert ended.returncode == 130 and "Traceback" not in ended.stderr
+    assert ("--resume" in ended.stderr) == (command == "train")

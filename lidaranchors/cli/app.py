@@ -23,6 +23,7 @@ from . import (
     view,
     warmup,
 )
+from .interrupts import stopping_quietly
 from .output import note
 
 app = typer.Typer(
@@ -59,7 +60,7 @@ def main() -> None:
             encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace"
         )
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), stopping_quietly():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             app()
     except (ValueError, OSError, ImportError, MemoryError) as error:

@@ -7,6 +7,7 @@ import typer
 
 import lidaranchors as la
 
+from .interrupts import stopping_quietly
 from .options import CONFIG_HELP, DatasetPath, Layout
 from .output import note
 
@@ -53,7 +54,7 @@ def train(
             frames = frames.select([k for k, name in enumerate(frames.ids) if name not in held])
         elif shared := set(frames.ids) & set(validation.ids):
             note(f"warning: {len(shared):,} frames are in both splits, which flatters the figures.")
-    try:
+    with stopping_quietly("Stopped. To go on, give the same command with --resume."):
         la.train(
             frames,
             config,
@@ -71,6 +72,3 @@ def train(
             resume=resume,
             overwrite=force,
         )
-    except KeyboardInterrupt:
-        note("Stopped. To go on, give the same command with --resume.")
-        raise typer.Exit(130) from None
