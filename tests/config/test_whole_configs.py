@@ -24,6 +24,8 @@ def stock(shared, name):
 
 def exported(tmp_path, config, base):
     framework = read_foreign(base).framework
+    if framework == "mmdet3d":
+        pytest.importorskip("mmengine")
     path = tmp_path / ("new.py" if framework == "mmdet3d" else "new.yaml")
     path.write_text(la.export_config(config, framework, base=base))
     return read_foreign(path).content, path
