@@ -28,8 +28,7 @@ def _by_columns(formula: Callable[..., list[Any]], **inputs: ArrayOrTensor) -> A
         given = [to_numpy(value, name) for name, value in inputs.items()]
         rows = [as_rows(value, name, 4) for name, value in zip(inputs, given, strict=True)]
     for name, own in zip(inputs, rows, strict=True):
-        if own.shape[1] != 4:
-            raise ValueError(f"{name} must have shape (N, 4), not {tuple(own.shape)}")
+        _check_width(own, name)
         if len(own) != len(rows[0]):
             raise ValueError(f"{name} must have {len(rows[0])} rows, one per box, not {len(own)}")
         if name != "deltas":
@@ -43,10 +42,14 @@ def _by_columns(formula: Callable[..., list[Any]], **inputs: ArrayOrTensor) -> A
 
 def as_corners(corners: Array, name: str) -> Array:
     rows = as_rows(corners, name, 4)
-    if rows.shape[1] != 4:
-        raise ValueError(f"{name} must have shape (N, 4), not {rows.shape}")
+    _check_width(rows, name)
     _check_sizes(rows, name)
     return rows
+
+
+def _check_width(rows: Any, name: str) -> None:
+    if rows.shape[1] != 4:
+        raise ValueError(f"{name} must have shape (N, 4), not {tuple(rows.shape)}")
 
 
 def _check_sizes(corners: Any, name: str) -> None:

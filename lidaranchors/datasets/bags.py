@@ -12,6 +12,7 @@ from typing import Any
 
 from ..files import require
 
+RECORDING_SUFFIXES = (".mcap", ".bag", ".db3")
 _CLOUD = "sensor_msgs/msg/PointCloud2"
 _CLOUD_NAMES = (_CLOUD, "sensor_msgs/PointCloud2")
 

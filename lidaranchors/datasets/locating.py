@@ -11,12 +11,12 @@ from pathlib import Path
 
 from ..config.documents import read_document
 from ..config.validation import validated
+from .bags import RECORDING_SUFFIXES
 from .description import ABOUT_POINTS, FILE_NAME, Declared, Description, beside
 from .folders import LABEL_FOLDERS, PART_FOLDERS, SWEEP_FOLDERS, files_by_id, subfolder
 
 _SUFFIXES = (".yaml", ".yml")
 _TABLES = (".csv", ".tsv", ".parquet", ".pkl")
-_RECORDINGS = (".mcap", ".bag", ".db3")
 _VERSION_FOLDER = re.compile(r"v\d+\.\d+(-.*)?")  # nuScenes' and Lyft's
 
 
@@ -59,7 +59,8 @@ def for_testing(description: Description, folder: Path) -> Description:
 
 def _as_given(file: Path, declared: Declared | None) -> Description:
     own = file.with_suffix("")  # of `boxes.csv.yaml`
-    labels = own if own.suffix.lower() in _TABLES + _RECORDINGS and own.is_file() else file.parent
+    is_for_one_file = own.suffix.lower() in _TABLES + RECORDING_SUFFIXES and own.is_file()
+    labels = own if is_for_one_file else file.parent
     description = Description(declared or Declared(), file, labels)
     return description._replace(labels=description.resolve("labels") or labels)
 
@@ -122,7 +123,7 @@ def _file_to_write(path: Path, shared: Path) -> Path:
     """A table beside other labels needs a file of its own, or it would take their place."""
     is_table = path.suffix.lower() in _TABLES[:3] and path.is_file()
     is_crowded = is_table and (shared.exists() or _holds_labels(path.parent))
-    return _own_file(path) if is_crowded or path.suffix.lower() in _RECORDINGS else shared
+    return _own_file(path) if is_crowded or path.suffix.lower() in RECORDING_SUFFIXES else shared
 
 
 def _own_file(path: Path) -> Path:

@@ -17,18 +17,18 @@ from .uncalibrated import AnyFrames, UncalibratedResults, as_dataset
 
 
 class _Target(NamedTuple):
-    keeps: str  # of `_KEPT`, beside boxes and names
+    keeps: str  # of `_KEPT`, beside boxes, names and scores
     layout: Callable[[Dataset, Path], list[str]] | None = None  # writes a folder with sweeps
 
 
 FORMATS = {
-    "table": _Target("scores velocity track_ids point_counts sequences timestamps"),
-    "openpcdet": _Target("scores", layouts.for_openpcdet),
-    "kitti": _Target("scores image_labels camera_from_lidar", layouts.for_kitti),
-    "cvat": _Target("scores track_ids", layouts.for_cvat),
-    "sustechpoints": _Target("scores track_ids", layouts.for_sustechpoints),
-    "labelcloud": _Target("scores", layouts.for_labelcloud),
-    "waymo": _Target("scores track_ids point_counts difficulties sequences timestamps"),
+    "table": _Target("velocity track_ids point_counts sequences timestamps"),
+    "openpcdet": _Target("", layouts.for_openpcdet),
+    "kitti": _Target("image_labels camera_from_lidar", layouts.for_kitti),
+    "cvat": _Target("track_ids", layouts.for_cvat),
+    "sustechpoints": _Target("track_ids", layouts.for_sustechpoints),
+    "labelcloud": _Target("", layouts.for_labelcloud),
+    "waymo": _Target("track_ids point_counts difficulties sequences timestamps"),
 }
 _KEPT = {
     "velocity": "velocity",
@@ -82,9 +82,7 @@ def write_dataset(
     ['The format labelcloud cannot keep: track ids.']
     """
     target, path = choose(FORMATS, format, "format"), Path(path)
-    is_given = calibration is None or isinstance(calibration, Dataset)
-    source = calibration if is_given else Path(str(calibration))
-    assert source is None or isinstance(source, Dataset | Path)
+    source = calibration if isinstance(calibration, Dataset | None) else Path(calibration)
     if isinstance(dataset, UncalibratedResults):
         is_kittis = dataset.as_stated.camera_boxes is not None and not dataset.is_by_position
         if source is not None:

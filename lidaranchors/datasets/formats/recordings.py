@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from ...aliases import Array
-from ..bags import Recording
+from ..bags import RECORDING_SUFFIXES, Recording
 from ..clouds import ros
 from ..dataset import Dataset
 from ..description import Declared, Description
@@ -15,7 +15,6 @@ from ..sweeps import as_declared
 
 LAYOUT = "a .bag, .mcap or .db3 file, a folder of them, or a ROS 2 bag"
 READS = {"topic"}
-SUFFIXES = (".mcap", ".bag", ".db3")
 
 
 def recognises(path: Path) -> bool:
@@ -24,8 +23,8 @@ def recognises(path: Path) -> bool:
 
 def _sources(path: Path) -> list[Path]:
     if path.is_file():
-        return [path] if path.suffix.lower() in SUFFIXES else []
-    files = files_by_id(path, [*SUFFIXES, ".zstd"])
+        return [path] if path.suffix.lower() in RECORDING_SUFFIXES else []
+    files = files_by_id(path, [*RECORDING_SUFFIXES, ".zstd"])
     if files and (path / "metadata.yaml").is_file():
         return [path]
     return [Path(own) for own in files.values() if not own.endswith(".zstd")]
