@@ -22,9 +22,9 @@ class AtssMatcher(Matcher):
         priors = layout.priors.copy()
         priors["negative_iou"] = 1.0  # so that a search finds only each box's best anchors
         super().__init__(priors, layout.allowed, rules)
-        self._layout, self._rules_kinds = layout, self._priors.copy()
+        self._layout, self._passed_priors = layout, self._priors.copy()
         # What is listed has passed, and nothing lies between two thresholds.
-        self._rules_kinds["positive_iou"] = self._rules_kinds["negative_iou"] = 1e-300
+        self._passed_priors["positive_iou"] = self._passed_priors["negative_iou"] = 1e-300
         self._sorted_places = np.argsort(np.argsort(priors["group"], kind="stable"))
 
     def _passing(self, boxes: Array, classes: Array) -> tuple[Array, Array, Array]:
@@ -67,7 +67,7 @@ class AtssMatcher(Matcher):
         order = np.argsort(columns[1], kind="stable")
         pairs = Pairs(*(column[order] for column in columns))
         _, anchors, allowed = self._lattice
-        lattice = self._rules_kinds, anchors, allowed
+        lattice = self._passed_priors, anchors, allowed
         return matching.settle(pairs, self.shapes(boxes), classes, *lattice, self._rule)
 
     def passes(self, boxes: Array, classes: Array, matches: Resolved) -> Array:

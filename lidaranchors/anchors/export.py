@@ -68,15 +68,15 @@ def export_config(
 def _spelt_out(grid: AnchorGrid) -> dict[str, Any]:
     maps = []
     for output_map, block in zip(grid.maps, grid.layout.blocks, strict=True):
-        kinds = grid.layout.priors[block["first_prior"] :][: output_map.anchors_per_cell]
+        priors = grid.layout.priors[block["first_prior"] :][: output_map.anchors_per_cell]
         maps.append(
             {
                 "height": output_map.shape[0],
                 "width": output_map.shape[1],
                 "first_row": output_map.first_row,
-                "origin": [kinds["x0"][0], kinds["y0"][0]],
+                "origin": [priors["x0"][0], priors["y0"][0]],
                 "step": output_map.cell_size,
-                "anchors": kinds[["z", "length", "width", "height", "yaw"]].tolist(),
+                "anchors": priors[["z", "length", "width", "height", "yaw"]].tolist(),
                 "score_classes": output_map.classes,
             }
         )

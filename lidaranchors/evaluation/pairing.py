@@ -84,8 +84,8 @@ class Pairing(NamedTuple):
                 "those evaluated ({:.200})".format(*theirs, ", ".join(names))
             )
         notes = [
-            f"No {box_set} are of class {', '.join(names[k] for k in sorted(missing))}."
-            for missing, box_set in (
+            f"No {side} are of class {', '.join(names[k] for k in sorted(missing))}."
+            for missing, side in (
                 (have[0] - have[1], "detections"),
                 (have[1] - have[0], "labels"),
             )

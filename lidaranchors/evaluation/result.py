@@ -113,8 +113,7 @@ class Evaluation:
     def left_out(self) -> dict[str, dict[str, int]]:
         """How many "labels" and "detections" did not count, by reason."""
         return {
-            box_set: dict(getattr(self.pairing, box_set).left_out)
-            for box_set in ("labels", "detections")
+            side: dict(getattr(self.pairing, side).left_out) for side in ("labels", "detections")
         }
 
     def frame(self, frame_id: str) -> FrameMatches:

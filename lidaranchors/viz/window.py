@@ -100,7 +100,7 @@ class _Viewer:
         from_above: bool,
         report: Callable[[str], object],
     ) -> None:
-        self._source, self._count, self._place, self._report = source, count, index, report
+        self._source, self._count, self._index, self._report = source, count, index, report
         self._hidden, self._colour_by, self._from_above = hidden, colour_by, from_above
         self._object = -1  # the whole scene
         self._classes: list[str] = []  # in the order met, so that a digit keeps its class
@@ -151,9 +151,9 @@ class _Viewer:
         self._report(news)
 
     def _step(self, by: int) -> None:
-        self._place = (self._place + by) % self._count
+        self._index = (self._index + by) % self._count
         try:
-            self._scene = self._source(self._place, self._colour_by)
+            self._scene = self._source(self._index, self._colour_by)
         except (ValueError, OSError) as error:  # one damaged sweep need not end the visit
             self._report(f"error: {error}")
         else:
@@ -187,7 +187,7 @@ class _Viewer:
 
     def _switch_colours(self) -> None:
         self._colour_by = "height" if self._colour_by == "intensity" else "intensity"
-        self._scene = self._source(self._place, self._colour_by)
+        self._scene = self._source(self._index, self._colour_by)
         self._draw(f"Points by {self._colour_by}")
 
     def _save(self) -> None:

@@ -103,13 +103,13 @@ def _candidates(titles: Sequence[str], declared: dict[str, str]) -> dict[str, li
         is_open = ours in ("frame", "name") or not titled(ours)
         found[ours] = titled(ours, *(others.split() if is_open else ()))
     for ours, others in _OPTIONAL.items():
-        column_of = titled(ours) or titled(*others.split())
-        found[ours] = column_of if len(column_of) == 1 else []
+        columns = titled(ours) or titled(*others.split())
+        found[ours] = columns if len(columns) == 1 else []
     found["sequence"] = [k for k, name in enumerate(names) if _SEQUENCE.fullmatch(name)]
     found["frame"] = found["frame"] or titled("timestamp_s")
     for ours, title in declared.items():
         found[ours] = [k for k, own in enumerate(plain) if own and own == _plain(title)]
-    return {ours: column_of for ours, column_of in found.items() if column_of}
+    return {ours: columns for ours, columns in found.items() if columns}
 
 
 def match_header(titles: Sequence[str], place: str, description: Description) -> Header:
